@@ -1,0 +1,1 @@
+"""Encodings, cameras, lights and white balance."""

@@ -1,0 +1,1 @@
+"""Images and cubes on disk, one file per format."""

@@ -1,0 +1,1 @@
+"""Ways to estimate a spectrum from a pixel, one file each."""

@@ -1,0 +1,1 @@
+"""A fitted method with its input and output steps."""

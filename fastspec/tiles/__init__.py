@@ -1,0 +1,1 @@
+"""Cutting work into tiles, and running them with Dask."""
