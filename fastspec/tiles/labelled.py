@@ -1,0 +1,53 @@
+"""What the dimensions and coordinates of an xarray.DataArray say about it."""
+
+from typing import Any
+
+import numpy as np
+
+from fastspec.io.raster import Georeference
+
+PLANES = ("wavelength", "wavelengths", "band", "bands", "channel", "channels", "c", "rgb", "colour", "color")
+ROWS = ("y", "row", "rows", "lat", "latitude", "line", "lines", "height")
+COLUMNS = ("x", "column", "columns", "col", "lon", "longitude", "width")
+NANOMETRES_PER_UNIT = {"um": 1e3, "µm": 1e3, "micrometers": 1e3, "micrometres": 1e3, "m": 1e9}
+
+
+def _named(array: Any, names: tuple[str, ...]) -> list:
+    return [dimension for dimension in array.dims if str(dimension).lower() in names][:1]
+
+
+def in_raster_order(array: Any) -> Any:
+    """Transposed to (y, x, planes). Dimensions whose names say nothing keep their order."""
+    rows, columns, planes = (_named(array, names) for names in (ROWS, COLUMNS, PLANES))
+    if rows and columns:
+        return array.transpose(*rows, *columns, ...)
+    return array.transpose(..., *planes)
+
+
+def wavelengths_of(array: Any) -> np.ndarray | None:
+    """The band centres in nm, if the last dimension has them."""
+    for name, coordinate in array.coords.items():
+        if str(name).lower() in PLANES[:2] and coordinate.dims == array.dims[-1:]:
+            unit = str(coordinate.attrs.get("units", "nm")).lower()
+            return np.asarray(coordinate, np.float64) * NANOMETRES_PER_UNIT.get(unit, 1)
+    return None
+
+
+def georeference_of(array: Any) -> Georeference | None:
+    """Where a (y, x, planes) array lies. Coordinates come first: they follow a selection, attributes do not."""
+    if "spatial_ref" not in array.coords or array.ndim != 3:
+        return None
+    attributes = array.coords["spatial_ref"].attrs
+    if "GeoTransform" not in attributes:
+        return None
+    x0, dx, x_per_row, y0, y_per_column, dy = map(float, attributes["GeoTransform"].split())
+    y, x = (array.coords.get(dimension) for dimension in array.dims[:2])
+    if x_per_row == y_per_column == 0 and x is not None and y is not None and x.size and y.size:
+        (y0, dy), (x0, dx) = _edge_and_step(y.values, dy), _edge_and_step(x.values, dx)
+    return Georeference(attributes.get("crs_wkt"), (x0, dx, x_per_row, y0, y_per_column, dy))
+
+
+def _edge_and_step(centres: np.ndarray, step: float) -> tuple[float, float]:
+    if len(centres) > 1:
+        step = float(centres[-1] - centres[0]) / (len(centres) - 1)
+    return float(centres[0]) - step / 2, step

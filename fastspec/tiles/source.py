@@ -1,0 +1,92 @@
+"""Whatever a user hands over as an image or a cube, as a raster."""
+
+import os
+import sys
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastspec.colour.encoding import Encoding
+from fastspec.errors import FastspecError
+from fastspec.io.array import array_raster
+from fastspec.io.raster import Raster
+from fastspec.tiles.chunk_cache import cached
+from fastspec.tiles.cluster import compute_inside_task
+from fastspec.tiles.labelled import georeference_of, in_raster_order, wavelengths_of
+
+
+def as_raster(source: Any, *, encoding: str | None = None, white_level: float | None = None) -> Raster:
+    """A raster from a path, a URL, or a NumPy, Dask, Zarr or xarray array. No pixel is read.
+
+    Bare arrays are (y, x, planes). A table of (n, planes) becomes an image of n x 1.
+    """
+    raster = source if isinstance(source, Raster) else cached(_wrap(source))
+    if encoding is None and white_level is None:
+        return raster
+    return replace(raster, encoding=raster.encoding.overridden(encoding, white_level))
+
+
+def is_labelled(source: Any) -> bool:
+    """Whether this is an xarray.DataArray, found without importing xarray."""
+    return "xarray" in sys.modules and isinstance(source, sys.modules["xarray"].DataArray)
+
+
+def _wrap(source: Any) -> Raster:
+    if isinstance(source, str | os.PathLike):
+        from fastspec.io.formats import open_raster
+
+        return open_raster(os.fspath(source))
+    if is_labelled(source):
+        return _from_labelled(source)
+    if "xarray" in sys.modules and isinstance(source, sys.modules["xarray"].Dataset):
+        raise FastspecError(f"a Dataset is not an image: choose one of its variables, {list(source)}")
+    if isinstance(source, np.ndarray) or not hasattr(source, "chunks"):
+        return array_raster(_with_three_axes(np.asanyarray(source)))
+    return _from_lazy(source)
+
+
+def _with_three_axes(array: Any) -> Any:
+    if array.ndim not in (2, 3):
+        raise FastspecError(
+            f"an array of shape {array.shape} is neither an image (y, x, planes) nor a table (n, planes)"
+        )
+    return array if array.ndim == 3 else array[:][:, None, :]
+
+
+def _from_lazy(array: Any) -> Raster:
+    """A Dask array, or a chunked one that NumPy can slice, such as Zarr's and h5py's."""
+    array = _with_three_axes(array)
+    if isinstance(array, np.ndarray):
+        return array_raster(array)
+    if np.isnan(array.shape).any():
+        raise FastspecError("the Dask array's shape is unknown: call its compute_chunk_sizes() first")
+    if array.dtype.kind not in "uif":
+        raise FastspecError(f"the array holds {array.dtype}: give integers or floats")
+    chunks = getattr(array, "chunksize", None) or array.chunks or (1, 1)
+    return Raster("array", array.shape, array.dtype, partial(_read, array), (chunks[0], chunks[1]))
+
+
+def _read(array: Any, rows: slice, columns: slice) -> np.ndarray:
+    window = array[rows, columns]
+    return np.asarray(compute_inside_task(window) if hasattr(window, "dask") else window)
+
+
+def _from_labelled(array: Any) -> Raster:
+    array = in_raster_order(array)
+    # A variable that xarray has not loaded yet is sliced, not loaded.
+    unloaded = array.chunks is None and array.ndim == 3 and not array.variable._in_memory
+    raster = _from_lazy(array.variable) if unloaded else _wrap(array.data)
+    space = array.attrs.get("space")
+    linear = space is not None and array.dtype.kind == "f"
+    return replace(
+        raster,
+        name=str(array.attrs.get("source", array.name or raster.name)),
+        encoding=Encoding("linear", space=space, origin="the array's attributes")
+        if linear
+        else raster.encoding,
+        wavelengths=wavelengths_of(array),
+        quantity=array.attrs.get("quantity"),
+        georeference=georeference_of(array),
+    )
