@@ -48,9 +48,17 @@ class Layout:
     maps: tuple[str, ...] = ()
     """Names of float32 (y, x) variables to be stored beside the spectra."""
 
+    @property
+    def no_data(self) -> float:
+        return UINT16_NO_DATA if self.dtype.kind == "u" else np.nan
+
 
 class Writer(Protocol):
-    """Writes one cube. It pickles small, and many threads and processes write through it at once."""
+    """Writes one cube. It pickles small, and many threads and processes write through it at once.
+
+    A format that takes `Layout.maps` also has `write_map(name, top, left, values)`. One that is built in
+    place also has `intact_blocks()`, which lets a resumed job see chunks that have gone missing.
+    """
 
     in_place: ClassVar[bool]
     """True if the cube is a folder that opens nowhere until `finish`, on a disk or an object store.

@@ -11,6 +11,10 @@ from fastspec.tiles.chunk_cache import cache_bytes, chunk_bytes, has_large_chunk
 BYTES_PER_THREAD = 320 * 2**20  # With two threads and the interpreter, this stays under 1 GiB.
 
 
+class OverBudgetError(FastspecError):
+    """The work would fit in more memory."""
+
+
 def as_bytes(memory: int | float | str) -> int:
     """A budget such as 2_000_000_000, "2GB" or "512 MiB"."""
     try:
@@ -32,11 +36,11 @@ def decoding_bytes(rasters: Sequence[Raster]) -> int:
     return sum(2 * chunk_bytes(raster) for raster in rasters if not has_large_chunks(raster))
 
 
-def over_budget(rasters: Sequence[Raster], needed: int, budget: int) -> FastspecError:
+def over_budget(rasters: Sequence[Raster], needed: int, budget: int) -> OverBudgetError:
     worst = max(rasters, key=chunk_bytes)
     remedy = f"give a larger budget (--memory {needed // 2**20 + 1}MiB)"
     if 8 * chunk_bytes(worst) > needed or worst.chunks[1] >= worst.shape[1] > 2**14:
         remedy += ", or save it as a tiled TIFF or a Zarr array with small chunks"
-    return FastspecError(
+    return OverBudgetError(
         f"{worst.name} needs {format_bytes(needed)} of memory and the budget is {format_bytes(budget)}: {remedy}"
     )

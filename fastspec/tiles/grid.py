@@ -72,14 +72,22 @@ class Grid(Sequence[Tile]):
         return top + row, left + column
 
 
-def cut(rasters: Sequence[Raster], pixels: int, *, multiple: Size = (1, 1), most: int | None = None) -> Grid:
+def cut(
+    rasters: Sequence[Raster],
+    pixels: int,
+    *,
+    multiple: Size = (1, 1),
+    most: int | None = None,
+    image: Size | None = None,
+) -> Grid:
     """Tiles of about `pixels` each, over rasters of one size, such that no chunk is decoded many times.
 
     Small chunks are covered whole, which can take more than `pixels`, though never more than `most`.
     Large chunks are shared out among tiles, through the chunk cache. Tiles' sides are multiples of
-    `multiple`, so that each chunk of an output belongs to one tile.
+    `multiple`, so that each chunk of an output belongs to one tile. They cover `image`, if only a
+    region of that size is wanted.
     """
-    image = rasters[0].shape[:2]
+    image = image or rasters[0].shape[:2]
     shared = [r for r in rasters if has_large_chunks(r) and chunk_shape(r)[0] >= multiple[0]]
     covered, large = _largest_chunk([r for r in rasters if r not in shared]), _largest_chunk(shared)
     rows, columns = (_side(*axis) for axis in zip(covered, multiple, image))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastspec.colour.encoding import Encoding
 from fastspec.io.raster import Georeference
 
 PLANES = ("wavelength", "wavelengths", "band", "bands", "channel", "channels", "c", "rgb", "colour", "color")
@@ -22,6 +23,15 @@ def in_raster_order(array: Any) -> Any:
     if rows and columns:
         return array.transpose(*rows, *columns, ...)
     return array.transpose(..., *planes)
+
+
+def encoding_of(array: Any) -> Encoding:
+    """What `fastspec.open` noted about an image's numbers."""
+    space, white = array.attrs.get("space"), array.attrs.get("white_level")
+    if space is None and white is None:
+        return Encoding()
+    curve = "linear" if space is not None and array.dtype.kind == "f" else None
+    return Encoding(curve, white, space=space, origin="the array's attributes")
 
 
 def wavelengths_of(array: Any) -> np.ndarray | None:

@@ -77,19 +77,21 @@ class Runner:
         *,
         description: str,
         result_bytes: int = 0,
+        total: int | None = None,
         at_once: int | None = None,
     ) -> Iterator[Result]:
         """Yield `function(shared, item)` for each item, in order.
 
         `shared` goes to each worker once. Only a bounded number of results wait at any time, fewer if
-        each takes `result_bytes`. `at_once` holds local threads to that many.
+        each takes `result_bytes`. Items are drawn only as they are needed, and `total` counts them for
+        the progress bar if they have no length. `at_once` holds local threads to that many.
         """
         threads = min(self.threads, at_once or self.threads)
         if self.client is None and threads == 1 and not self.progress:
             results = _in_turn(function, shared, items)
         else:
             results = self._in_parallel(function, shared, items, threads, result_bytes)
-        total = len(items) if isinstance(items, Sized) else None
+        total = len(items) if isinstance(items, Sized) else total
         hidden = None if self.progress else True
         with closing(results), tqdm(desc=description, total=total, disable=hidden, leave=False) as bar:
             for result in results:

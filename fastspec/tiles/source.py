@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from fastspec.colour.encoding import Encoding
 from fastspec.errors import FastspecError
 from fastspec.io.array import array_raster
 from fastspec.io.raster import Raster
 from fastspec.tiles.chunk_cache import cached
 from fastspec.tiles.cluster import compute_inside_task
-from fastspec.tiles.labelled import georeference_of, in_raster_order, wavelengths_of
+from fastspec.tiles.labelled import encoding_of, georeference_of, in_raster_order, wavelengths_of
 
 
 def as_raster(source: Any, *, encoding: str | None = None, white_level: float | None = None) -> Raster:
@@ -78,15 +77,23 @@ def _from_labelled(array: Any) -> Raster:
     # A variable that xarray has not loaded yet is sliced, not loaded.
     unloaded = array.chunks is None and array.ndim == 3 and not array.variable._in_memory
     raster = _from_lazy(array.variable) if unloaded else _wrap(array.data)
-    space = array.attrs.get("space")
-    linear = space is not None and array.dtype.kind == "f"
+    raster = replace(raster, encoding=encoding_of(array))
+    if array.dtype.kind == "f" and "stored_dtype" in array.attrs:
+        stored = np.dtype(array.attrs["stored_dtype"])
+        raster = replace(raster, read=partial(_as_stored, raster.read, stored), dtype=stored, alpha=True)
     return replace(
         raster,
         name=str(array.attrs.get("source", array.name or raster.name)),
-        encoding=Encoding("linear", space=space, origin="the array's attributes")
-        if linear
-        else raster.encoding,
         wavelengths=wavelengths_of(array),
         quantity=array.attrs.get("quantity"),
         georeference=georeference_of(array),
     )
+
+
+def _as_stored(read: Any, dtype: np.dtype, rows: slice, columns: slice) -> np.ndarray:
+    """Integer codes that `open` made floats only to mark no data, as integers and alpha again."""
+    codes = read(rows, columns)
+    known = np.isfinite(codes).all(axis=2, keepdims=True)
+    limits = np.iinfo(dtype)
+    codes = np.where(known, codes, 0).round().clip(limits.min, limits.max)
+    return np.concatenate([codes, known], axis=2).astype(dtype)

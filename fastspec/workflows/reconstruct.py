@@ -1,0 +1,82 @@
+"""From an image, or a folder of them, to stored cubes."""
+
+import os
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from fastspec.model.model import Model, as_model
+from fastspec.tiles.runner import Runner
+from fastspec.workflows.batch import BatchReport, reconstruct_batch
+from fastspec.workflows.batch_files import is_batch
+from fastspec.workflows.layout import Storage
+from fastspec.workflows.model_recipe import Request, reconstruct_one
+from fastspec.workflows.plan import Plan
+from fastspec.workflows.report import Report
+
+
+def reconstruct(
+    src: Any,
+    dst: str | os.PathLike[str],
+    model: Model | str | os.PathLike[str] | None = None,
+    *,
+    bands: Any = None,
+    camera: Any = None,
+    light: Any = None,
+    gains: Any = None,
+    region: Any = None,
+    encoding: str | None = None,
+    white_level: float | None = None,
+    dtype: DTypeLike = "float32",
+    largest: float | None = None,
+    chunks: tuple[int, int, int] | None = None,
+    compression: str | None = None,
+    shards: tuple[int, int, int] | None = None,
+    zarr_format: int | None = None,
+    suffix: str | None = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    progress: bool = True,
+) -> Report | Plan | BatchReport:
+    """Estimate the spectra of an image and store them, tile by tile.
+
+    A job that was stopped goes on where it left off, and one that has finished returns at once.
+    It runs on the current dask.distributed Client, if there is one.
+
+    Args:
+        src: A path, a URL, or a NumPy, Dask or xarray image. A folder, a glob or a list makes a batch.
+        dst: A path or an s3:// URL, whose suffix picks the format. For a batch, a folder.
+        model: A fitted model or its path. By default, the one that ships for sRGB.
+        bands: The wavelengths to keep, in nm.
+        camera: Store what this camera would see, in place of spectra.
+        light: Relight reflectances by this light.
+        gains: White-balance gains, for a model that needs them. By default they are measured.
+        region: Rows and columns, such as `numpy.s_[100:200, 300:400]`.
+        encoding: "linear" or "srgb", in place of what the source declares.
+        white_level: The stored value of full scale.
+        dtype: "float32", or "uint16" with a scale factor.
+        largest: The top of uint16's range. By default 2 for reflectance, and else twice white or more.
+        chunks: Bands, rows and columns of a chunk.
+        compression: For Zarr, "zstd", "blosc" or "gzip".
+        shards: Bands, rows and columns of a shard, a file that holds many chunks.
+        zarr_format: 2 for older readers. By default 3.
+        suffix: The format of a batch's cubes. By default ".zarr".
+        overwrite: Replace a different cube on a local disk, once the new one is whole.
+        dry_run: Return the plan, and write nothing.
+        threads: By default, all cores.
+        memory: The budget for pixels in one process, such as "2GB".
+        progress: Show a bar, on a terminal.
+
+    Raises:
+        BatchError: After a batch has done all that it can, if any file failed. Its `report` lists them.
+    """
+    model = as_model(model)
+    storage = Storage(dtype, largest, chunks, compression, shards, zarr_format)
+    readout = model.readout(bands=bands, camera=camera, light=light)
+    request = Request(model, readout, storage, gains, region, encoding, white_level, overwrite, dry_run)
+    runner = Runner(threads, memory, progress)
+    if is_batch(src, dst, suffix):
+        return reconstruct_batch(request, src, os.fspath(dst), suffix or ".zarr", runner)
+    return reconstruct_one(request, src, dst, runner)
