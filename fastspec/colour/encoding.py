@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastspec.errors import FastspecError
+from fastspec.kernels.pipeline import Decoding, Pipeline, Program
+from fastspec.kernels.pixels import KINDS
 
 CURVES = ("linear", "srgb")
 
@@ -67,6 +69,63 @@ class Encoding:
             steps = np.linspace(0, 1, self.curve.shape[1])
             return np.stack([np.interp(scaled[..., c], steps, row) for c, row in enumerate(self.curve)], -1)
         return srgb_to_linear(scaled) if self.curve == "srgb" else scaled
+
+    def _is_tabulated(self, dtype: np.dtype) -> bool:
+        return dtype.kind == "u" and dtype.itemsize <= 2
+
+    def _needs_numpy(self, dtype: np.dtype) -> bool:
+        """The kernel applies a curve only through a table of every code."""
+        return not self._is_tabulated(dtype) and (isinstance(self.curve, np.ndarray) or self.curve == "srgb")
+
+    def decoding(
+        self, dtype: np.dtype, channels: int, alpha: bool = False, gains: np.ndarray | None = None
+    ) -> Decoding:
+        """This encoding as the kernel takes it, for pixels that have been through `readable`."""
+        if dtype.kind not in "uif":
+            raise FastspecError(
+                f"pixels of type {dtype} are not numbers that stand for light; give integers or floats"
+            )
+        if dtype.kind != "f" and not self._is_tabulated(dtype) and self.white is None:
+            raise FastspecError(
+                f"{dtype} pixels have no usual full scale: give white_level, or use uint8, uint16 or floats"
+            )
+        matrix, curve, bright = (
+            np.eye(channels) if self.matrix is None else self.matrix,
+            np.zeros((0, 0)),
+            1.0,
+        )
+        if self._is_tabulated(dtype):
+            codes = np.arange(256**dtype.itemsize).astype(dtype)
+            curve = self.linearise(np.broadcast_to(codes[:, None], (len(codes), channels))).T
+            bright = float(np.float32(curve[:, min(round(self.full_scale(dtype)), len(codes) - 1)].min()))
+            curve = np.vstack([curve, codes]) if alpha else curve
+        elif not self._needs_numpy(dtype):
+            matrix, bright = matrix / self.full_scale(dtype), self.full_scale(dtype)
+        if gains is not None:
+            matrix = gains[:, None] * matrix
+        # Floats have no ceiling, so they are never counted as saturated.
+        bright = np.inf if dtype.kind == "f" else bright
+        return Decoding(curve, None if np.array_equal(matrix, np.eye(channels)) else matrix, alpha, bright)
+
+    def readable(self, pixels: np.ndarray, alpha: bool = False) -> np.ndarray:
+        """The pixels themselves if the kernel can read them, and otherwise a copy that it can."""
+        if self._needs_numpy(pixels.dtype):
+            linear, channels = pixels.astype(np.float32), pixels.shape[-1] - alpha
+            linear[..., :channels] = self.linearise(pixels[..., :channels])
+            return linear
+        if pixels.dtype in KINDS and pixels.flags.aligned:
+            return pixels
+        return pixels.astype(f"u{pixels.itemsize}" if self._is_tabulated(pixels.dtype) else np.float32)
+
+    def linear(self, pixels: np.ndarray, alpha: bool = False, gains: np.ndarray | None = None) -> np.ndarray:
+        """(y, x, planes) stored values as linear float32 channels, with NaN for no data."""
+        channels = pixels.shape[2] - alpha
+        out = np.empty((*pixels.shape[:2], channels), np.float32)
+        pipeline = Pipeline(
+            Program(channels, np.eye(channels)), self.decoding(pixels.dtype, channels, alpha, gains)
+        )
+        pipeline.run(self.readable(pixels, alpha), out)
+        return out
 
 
 SRGB = Encoding("srgb", space="srgb", origin="sRGB")

@@ -26,7 +26,9 @@ FLOAT_PLANES, INDEX_PLANES = PlanesType(numba.float32), PlanesType(numba.int32)
 
 _BARE = {"error_model": "numpy", "_nrt": False}
 
-inline: Callable[[Any], Any] = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_BARE)
+inline: Callable[[Any], Any] = numba.njit(
+    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_BARE
+)
 """Decorates a piece of a kernel or a routine. It cannot allocate, and cannot be called from Python."""
 
 
@@ -47,7 +49,9 @@ class _Cache(caching.FunctionCache):
         """One file per signature and processor, or workers that share a disk could swap their code."""
         variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
         digest = _source_digest(Path(inspect.getfile(self._py_func)).parent)
-        self._cache_file = caching.IndexDataCacheFile(self._cache_path, f"{self._impl.filename_base}.{variant}", digest)
+        self._cache_file = caching.IndexDataCacheFile(
+            self._cache_path, f"{self._impl.filename_base}.{variant}", digest
+        )
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._use_own_file(sig, target_context.codegen())

@@ -26,12 +26,31 @@ def _floats(address: int) -> Pointer:
 
 
 @inline
-def _multiply(weights: np.ndarray, starts: np.ndarray, size: int, source: int, rows: Pointer, target: int, band_first: bool) -> None:
+def _multiply(
+    weights: np.ndarray,
+    starts: np.ndarray,
+    size: int,
+    source: int,
+    rows: Pointer,
+    target: int,
+    band_first: bool,
+) -> None:
     """target = weights.T @ the given rows of `source`, in either layout."""
-    left, left_starts, height = _floats(address_of(weights, 0)), pointer_at(address_of(starts, 0), np.int32), size
+    left, left_starts, height = (
+        _floats(address_of(weights, 0)),
+        pointer_at(address_of(starts, 0), np.int32),
+        size,
+    )
     right, right_starts, width = _floats(source), rows, BLOCK
     if not band_first:
-        left, left_starts, height, right, right_starts, width = right, right_starts, width, left, left_starts, height
+        left, left_starts, height, right, right_starts, width = (
+            right,
+            right_starts,
+            width,
+            left,
+            left_starts,
+            height,
+        )
     contract(left, left_starts, height, right, right_starts, width, len(weights), _floats(target), width)
 
 
@@ -64,9 +83,14 @@ def _estimate(plan: Fields, scratch: int, phase: int, band_first: bool) -> int:
     planar = band_first or plan.constrain != 0
     if plan.locate:
         _locate(plan, scratch, rows)
-        nodes, shares = planes_at(scratch + plan.nodes, np.int32), planes_at(scratch + plan.shares, np.float32)
+        nodes, shares = (
+            planes_at(scratch + plan.nodes, np.int32),
+            planes_at(scratch + plan.shares, np.float32),
+        )
         pitch = plan.weights.shape[1] if planar else plan.bands
-        blend(plan.weights, nodes, shares, plan.depth, plan.bands, _floats(spare if planar else result), pitch)
+        blend(
+            plan.weights, nodes, shares, plan.depth, plan.bands, _floats(spare if planar else result), pitch
+        )
         if planar:
             transpose(_floats(spare), pitch, BLOCK, plan.bands, _floats(result), BLOCK)
     else:

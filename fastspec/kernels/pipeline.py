@@ -186,9 +186,13 @@ class Pipeline:
 
     def _matrices(self) -> dict[str, Any]:
         program, channels = self.program, np.arange(self.program.channels)
-        features = _ring_starts(channels if program.features is None else program.features, self._slot_rows, program.halo)
+        features = _ring_starts(
+            channels if program.features is None else program.features, self._slot_rows, program.halo
+        )
         if program.locate is None and features[0].size != len(program.weights):
-            raise ValueError(f"{features[0].size} features need as many rows of weights, not {len(program.weights)}")
+            raise ValueError(
+                f"{features[0].size} features need as many rows of weights, not {len(program.weights)}"
+            )
         weights, weight_starts = _padded(program.weights)
         readout, readout_starts = _padded(np.zeros((0, 0)) if program.readout is None else program.readout)
         return {
@@ -203,8 +207,10 @@ class Pipeline:
             "size": program.size,
         }
 
-    def _views(self, pixels: np.ndarray, out: np.ndarray, origin: tuple[int, int], streams: bool, scratch: int) -> tuple[Record, Record]:
-        band_first = out.strides[2] != out.itemsize and out.shape[2] > 1
+    def _views(
+        self, pixels: np.ndarray, out: np.ndarray, origin: tuple[int, int], streams: bool, scratch: int
+    ) -> tuple[Record, Record]:
+        band_first = out.strides[2] != out.itemsize
         return (
             _view(pixels, top=origin[0], left=origin[1]),
             _view(out, band_first=band_first, streams=streams, scratch=scratch),
@@ -226,7 +232,9 @@ class Pipeline:
         ):
             raise ValueError(f"{pixels.dtype} {pixels.shape} at {origin} cannot fill {out.dtype} {out.shape}")
 
-    def run(self, pixels: np.ndarray, out: np.ndarray, origin: tuple[int, int] = (0, 0), streams: bool = False) -> Tally:
+    def run(
+        self, pixels: np.ndarray, out: np.ndarray, origin: tuple[int, int] = (0, 0), streams: bool = False
+    ) -> Tally:
         """Fill `out` (y, x, size) from the pixels (y, x, planes) at `origin` and after. Releases the GIL.
 
         `streams` writes past the cache, which suits an output that is larger than it.
@@ -251,5 +259,5 @@ class Pipeline:
 
 
 def has_runs(out: np.ndarray) -> bool:
-    """Whether a (y, x, size) array is contiguous along its bands or its columns, as the driver needs."""
-    return any(out.strides[axis] == out.itemsize or out.shape[axis] == 1 for axis in (1, 2))
+    """Whether an array is contiguous along its bands or its columns, as the driver needs."""
+    return out.itemsize in out.strides[-2:] or out.shape[-2:-1] == (1,) or out.shape == (1,)

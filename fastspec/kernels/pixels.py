@@ -25,7 +25,9 @@ LINE = 16
 
 
 @inline
-def _read_channel(kind: int, address: int, stride: int, curve: np.ndarray, plane: Planes, c: int, first: int, last: int) -> None:
+def _read_channel(
+    kind: int, address: int, stride: int, curve: np.ndarray, plane: Planes, c: int, first: int, last: int
+) -> None:
     if kind == UINT8:
         for p in range(first, last):
             plane[c, p] = curve[c, pointer_at(address + p * stride, np.uint8)[0]]
@@ -51,7 +53,9 @@ def read(plan: Fields, image: Fields, y: int, x: int, raw: Planes) -> None:
         raw[0], raw[1], raw[2] = load_triples(pointer_at(address, np.float32))
         return
     for c in range(planes):
-        _read_channel(image.kind, address + c * image.plane_stride, image.column_stride, plan.curve, raw, c, first, last)
+        _read_channel(
+            image.kind, address + c * image.plane_stride, image.column_stride, plan.curve, raw, c, first, last
+        )
         for p in range(first):
             raw[c, p] = raw[c, first]
         for p in range(last, BLOCK):

@@ -52,7 +52,9 @@ def contract(
 
 
 @inline
-def blend(table: Pointer, starts: Planes, shares: Planes, depth: int, bands: int, out: Pointer, pitch: int) -> None:
+def blend(
+    table: Pointer, starts: Planes, shares: Planes, depth: int, bands: int, out: Pointer, pitch: int
+) -> None:
     """out[pixel] = the sum over k of shares[k, pixel] * the row of `table` at starts[k, pixel]."""
     for j in range(_last_start(bands, WIDTH), -1, -WIDTH):
         for p in range(0, BLOCK, 2):
@@ -71,4 +73,6 @@ def transpose(source: Pointer, source_pitch: int, height: int, width: int, out: 
     for i in range(_last_start(height, LANES), -1, -LANES):
         for j in range(0, width, LANES):
             corner = pointer_at(address_of(source, i * source_pitch + j), np.float32)
-            transpose_square(corner, source_pitch, pointer_at(address_of(out, j * pitch + i), np.float32), pitch)
+            transpose_square(
+                corner, source_pitch, pointer_at(address_of(out, j * pitch + i), np.float32), pitch
+            )

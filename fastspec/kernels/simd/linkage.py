@@ -35,7 +35,9 @@ class _RecordFields(AttributeTemplate):
 
 
 @lower_getattr_generic(RecordType)
-def _read_field(context: Any, builder: ir.IRBuilder, record: RecordType, words: ir.Value, name: str) -> ir.Value:
+def _read_field(
+    context: Any, builder: ir.IRBuilder, record: RecordType, words: ir.Value, name: str
+) -> ir.Value:
     start, kind = record.fields[name]
 
     def word(offset: int) -> ir.Value:
@@ -61,7 +63,9 @@ def call(_: Any, routine: Any, addresses: Any) -> TypedCode:
     """Run the routine at an address. Its planes and records are given as a tuple of addresses."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        pointers = [builder.inttoptr(x, cgutils.voidptr_t) for x in cgutils.unpack_tuple(builder, arguments[1])]
+        pointers = [
+            builder.inttoptr(x, cgutils.voidptr_t) for x in cgutils.unpack_tuple(builder, arguments[1])
+        ]
         function = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
         builder.call(builder.inttoptr(arguments[0], function.as_pointer()), pointers)
 

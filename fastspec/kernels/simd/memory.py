@@ -113,7 +113,9 @@ def store_first(_: Any, place: Any, index: Any, vector: Any, count: Any) -> Type
         numbers = ir.VectorType(I32, lanes)([I32(i) for i in range(lanes)])
         mask = builder.icmp_signed("<", numbers, splat(builder, arguments[3], lanes))
         element = builder.bitcast(_element(context, builder, place, *arguments[:2]), value.type.as_pointer())
-        call_llvm(builder, f"masked.store.{llvm_suffix(value.type)}.p0", ir.VoidType(), value, element, I32(1), mask)
+        call_llvm(
+            builder, f"masked.store.{llvm_suffix(value.type)}.p0", ir.VoidType(), value, element, I32(1), mask
+        )
 
     return types.void(place, types.intp, vector, types.int32), emit
 
@@ -178,7 +180,9 @@ def add_outer(_: Any, rows: Any, place: Any, index: Any, vector: Any) -> TypedCo
         first, value, sums = _element(context, builder, place, *arguments[1:3]), arguments[3], []
         for i, row in enumerate(cgutils.unpack_tuple(builder, arguments[0])):
             factor = splat(builder, builder.load(builder.gep(first, [I32(i)])), vector.lanes)
-            sums.append(call_llvm(builder, f"fmuladd.{llvm_suffix(value.type)}", value.type, factor, value, row))
+            sums.append(
+                call_llvm(builder, f"fmuladd.{llvm_suffix(value.type)}", value.type, factor, value, row)
+            )
         return context.make_tuple(builder, rows, sums)
 
     return rows(rows, place, types.intp, vector), emit
@@ -212,7 +216,9 @@ def _item(context: Any, builder: ir.IRBuilder, key_type: Any, planes: ir.Value, 
 
 
 type_callable(operator.getitem)(lambda context: _item_type)
-type_callable(operator.setitem)(lambda context: lambda planes, key, value: _item_type(planes, key) and types.void)
+type_callable(operator.setitem)(
+    lambda context: lambda planes, key, value: _item_type(planes, key) and types.void
+)
 
 
 @lower_builtin(operator.getitem, PlanesType, types.Any)

@@ -40,7 +40,9 @@ def splat(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
     return shuffle(builder, first, first, [0] * lanes)
 
 
-def as_vector(context: Any, builder: ir.IRBuilder, value: ir.Value, kind: Any, vector: VectorType) -> ir.Value:
+def as_vector(
+    context: Any, builder: ir.IRBuilder, value: ir.Value, kind: Any, vector: VectorType
+) -> ir.Value:
     """A scalar takes the vector's type, so a float literal never promotes anything to float64."""
     if isinstance(kind, VectorType):
         return value
@@ -65,7 +67,9 @@ def _binary(function: Any, emit: Callable[..., ir.Value], compares: bool = False
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
         vector = _common(*signature.args)
         assert vector
-        return emit(builder, *(as_vector(context, builder, *x, vector) for x in zip(arguments, signature.args)))
+        return emit(
+            builder, *(as_vector(context, builder, *x, vector) for x in zip(arguments, signature.args))
+        )
 
     type_callable(function)(lambda context: result)
     for operands in (VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType):
@@ -75,7 +79,11 @@ def _binary(function: Any, emit: Callable[..., ir.Value], compares: bool = False
 def _arithmetic(floating: str, integer: str) -> Callable[..., ir.Value]:
     def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
         # "contract" lets a * b + c fuse. It is the only liberty taken: NaN keeps its meaning.
-        return getattr(builder, floating)(a, b, flags=["contract"]) if _is_float(a) else getattr(builder, integer)(a, b)
+        return (
+            getattr(builder, floating)(a, b, flags=["contract"])
+            if _is_float(a)
+            else getattr(builder, integer)(a, b)
+        )
 
     return emit
 
@@ -95,7 +103,9 @@ def _extreme(symbol: str) -> Callable[..., ir.Value]:
 
 def _unary(function: Any, emit: Callable[..., ir.Value]) -> None:
     type_callable(function)(lambda context: lambda a: _common(a))
-    lower_builtin(function, VectorType)(lambda context, builder, signature, arguments: emit(builder, *arguments))
+    lower_builtin(function, VectorType)(
+        lambda context, builder, signature, arguments: emit(builder, *arguments)
+    )
 
 
 def llvm_suffix(vector: ir.VectorType) -> str:
@@ -195,7 +205,9 @@ def bits(_: Any, mask: Any) -> TypedCode:
 @intrinsic
 def count_bits(_: Any, value: Any) -> TypedCode:
     """How many bits of an integer are set."""
-    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(
+        arguments[0]
+    )
 
 
 @intrinsic

@@ -1,0 +1,132 @@
+"""Interpolation in a tessellation of the training colours (Abed, Amirshahi and Abed 2009)."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from fastspec.errors import FastspecError
+from fastspec.kernels.compiling import Fields, inline
+from fastspec.kernels.pipeline import Formula, Program
+from fastspec.kernels.simd.memory import BLOCK, Planes
+from fastspec.kernels.simd.vectors import convert
+from fastspec.methods.dictionary import REPRESENTATIVES, representatives
+from fastspec.methods.method import Arrays, Method, Solution, require_shape
+from fastspec.methods.training import Training
+
+_SIDE = 48
+"""The cells each way in the grid of starting points, over brightness and two chromaticities."""
+_MOST_STEPS = 10_000
+_JITTER = 1e-7
+
+
+@inline
+def _walk(x: float, y: float, z: float, simplex: int, tables: Fields) -> tuple[int, float, float, float]:
+    """Cross the face that the colour is furthest behind, until it is inside. -1 if that leaves the hull."""
+    t = tables.transforms
+    for _ in range(_MOST_STEPS):
+        s = np.uint32(simplex)
+        dx, dy, dz = x - t[s, 3, 0], y - t[s, 3, 1], z - t[s, 3, 2]
+        a = t[s, 0, 0] * dx + t[s, 0, 1] * dy + t[s, 0, 2] * dz
+        b = t[s, 1, 0] * dx + t[s, 1, 1] * dy + t[s, 1, 2] * dz
+        c = t[s, 2, 0] * dx + t[s, 2, 1] * dy + t[s, 2, 2] * dz
+        d = 1 - a - b - c
+        if min(a, b, c, d) >= -1e-9:
+            return simplex, a, b, c
+        simplex = tables.across[s, int(b < a) if min(a, b) <= min(c, d) else 2 + int(d < c)]
+        if simplex < 0:
+            break
+    return -1, 1.0, 0.0, 0.0
+
+
+@inline
+def _nearest(x: float, y: float, z: float, vertex: int, tables: Fields) -> int:
+    """Step to a closer neighbour while there is one, which in a Delaunay graph ends at the nearest vertex."""
+    colours, least, previous = tables.colours, np.inf, -1
+    while vertex != previous:
+        previous = vertex
+        for i in range(tables.edge_starts[previous], tables.edge_starts[previous + 1]):
+            other = tables.edges[i]
+            distance = (
+                (colours[other, 0] - x) ** 2 + (colours[other, 1] - y) ** 2 + (colours[other, 2] - z) ** 2
+            )
+            if distance < least:
+                least, vertex = distance, other
+    return vertex
+
+
+def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> None:
+    brightness, last = max(pixel[0] + pixel[1] + pixel[2], 1e-30), _SIDE - 1
+    cell = min(math.floor(math.sqrt(brightness * (1 / tables.brightest)) * _SIDE), last)
+    for c in range(2):
+        cell = cell * _SIDE + min(max(math.floor(pixel[c] / brightness * _SIDE), 0), last)
+    nodes[0] = convert(cell, np.int32)
+    for p in range(BLOCK):
+        x, y, z, start = pixel[0, p], pixel[1, p], pixel[2, p], tables.starts[nodes[0, p]]
+        simplex, a, b, c = _walk(x, y, z, start, tables)
+        shares[0, p], shares[1, p], shares[2, p], shares[3, p] = a, b, c, 1 - a - b - c
+        outside = _nearest(x, y, z, tables.corners[start, 0], tables) if simplex < 0 else 0
+        for k in range(4):
+            nodes[k, p] = outside if simplex < 0 else tables.corners[simplex, k]
+
+
+def _tessellate(colours: np.ndarray) -> dict[str, np.ndarray | float]:
+    from scipy import sparse, spatial
+
+    try:
+        mesh = spatial.Delaunay(colours)
+    except spatial.QhullError:
+        raise FastspecError(
+            "the training colours do not fill a volume: give more varied ones, or use a regression"
+        ) from None
+    brightest, middles = float(np.abs(colours).sum(1).max()), (np.arange(_SIDE) + 0.5) / _SIDE
+    brightness, u, v = np.meshgrid(middles**2 * brightest, middles, middles, indexing="ij")
+    cells = np.stack([u, v, 1 - u - v], -1) * brightness[..., None]
+    # A loose search is far quicker for cells a long way from any colour, and any start gives the same answer.
+    starts = spatial.KDTree(colours[mesh.simplices].mean(1)).query(cells.reshape(-1, 3), eps=0.5)[1]
+    edge_starts, edges = mesh.vertex_neighbor_vertices
+    graph = sparse.csr_array(
+        (np.ones(len(edges)), edges, edge_starts), (len(colours),) * 2
+    ) + sparse.eye_array(len(colours))
+    whole = {
+        "starts": starts,
+        "across": mesh.neighbors,
+        "corners": mesh.simplices,
+        "edges": graph.indices,
+        "edge_starts": graph.indptr,
+    }
+    tables = {name: array.astype(np.int32) for name, array in whole.items()}
+    return {**tables, "transforms": mesh.transform, "colours": colours, "brightest": brightest}
+
+
+@dataclass(frozen=True)
+class Delaunay(Method):
+    """A blend of the four k-means representatives around a pixel. Outside their hull, the nearest one."""
+
+    three_channels_only: ClassVar[bool] = True
+
+    def _learn(self, training: Training) -> Arrays:
+        pairs = representatives(training)
+        colours, labels, counts = np.unique(pairs.pixels, axis=0, return_inverse=True, return_counts=True)
+        if len(colours) < 5:
+            raise FastspecError(
+                f"Delaunay needs at least 5 distinct colours, not {len(colours)}: give more, or use Linear"
+            )
+        spectra = np.column_stack([np.bincount(labels.ravel(), band) / counts for band in pairs.spectra.T])
+        # Quantised colours lie on a lattice, which would give flat tetrahedra.
+        jitter = (
+            np.random.default_rng(training.seed).uniform(-_JITTER, _JITTER, colours.shape)
+            * np.abs(colours).max()
+        )
+        return {"colours": colours + jitter, "spectra": spectra.astype(np.float32)}
+
+    def solve(self, training: Training) -> Solution:
+        return self._with_one_fold_held_out(training, self._learn)
+
+    def program(self, arrays: Arrays, channels: int) -> Program:
+        colours = require_shape(arrays["colours"], None, 3).astype(np.float64)
+        if len(colours) > 2 * REPRESENTATIVES:
+            raise ValueError("there are too many colours")
+        spectra = require_shape(arrays["spectra"], len(colours), None)
+        return Program(3, spectra, locate=Formula(_locate, _tessellate(colours)), depth=4)

@@ -1,0 +1,162 @@
+"""Linear, polynomial and root-polynomial regression (Lin and Finlayson 2019, equations 3 to 7 and 15 to 17)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from itertools import combinations_with_replacement, islice
+from typing import ClassVar
+
+import numpy as np
+
+from fastspec.errors import FastspecError
+from fastspec.kernels.compiling import Fields
+from fastspec.kernels.maths import root
+from fastspec.kernels.pipeline import Formula, Pipeline, Program
+from fastspec.kernels.simd.memory import Planes
+from fastspec.methods.method import Arrays, Method, Solution, require_shape
+from fastspec.methods.ridge import moments, solve_ridge
+from fastspec.methods.training import Moments, Pairs, Training
+
+MOST_FEATURES = 2000
+MOST_DEGREE = 12
+_MOST_MOMENTS = MOST_FEATURES**2
+_PAIRS_AT_ONCE = 2048
+
+Term = tuple[int, ...]
+"""The channels that are multiplied together: (0, 0, 2) is R * R * B."""
+
+
+def terms(channels: int, degree: int, roots: bool) -> Iterator[Term]:
+    """Terms by degree, then in dictionary order. With roots, one that equals an earlier term is dropped."""
+    for size in range(1, degree + 1):
+        for term in combinations_with_replacement(range(channels), size):
+            if not roots or math.gcd(*map(term.count, set(term))) == 1:
+                yield term
+
+
+def _expand(planes: Planes, tables: Fields) -> None:
+    for i in range(len(tables.roots)):
+        row, source, degree = tables.roots[i]
+        planes[row] = math.sqrt(max(planes[source], 0)) if degree == 2 else root(planes[source], degree)
+    for i in range(len(tables.products)):
+        row, left, right = tables.products[i]
+        planes[row] = planes[left] * planes[right]
+
+
+@cache
+def _expansion(channels: int, degree: int, roots: bool) -> Program:
+    """The program whose outputs are the terms. Each costs one product of two rows that exist already."""
+    rows: dict[tuple[Term, int], int] = {((channel,), 1): channel for channel in range(channels)}
+    root_steps: list[tuple[int, int, int]] = []
+    product_steps: list[tuple[int, int, int]] = []
+
+    def row_of(term: Term, order: int) -> int:
+        """The row that holds the `order`th root of a term."""
+        if (term, order) not in rows:
+            if len(term) > 1:
+                cut = min(
+                    range(1, len(term)),
+                    key=lambda i: sum((part, order) not in rows for part in (term[:i], term[i:])),
+                )
+                steps, operands = product_steps, (row_of(term[:cut], order), row_of(term[cut:], order))
+            else:
+                steps, operands = root_steps, (term[0], order) if order % 2 else (row_of(term, order // 2), 2)
+            rows[term, order] = len(rows)
+            steps.append((rows[term, order], *operands))
+        return rows[term, order]
+
+    features = np.array([row_of(term, len(term) if roots else 1) for term in terms(channels, degree, roots)])
+    tables = {"roots": root_steps, "products": product_steps}
+    formula = Formula(
+        _expand, {name: np.array(steps, np.int32).reshape(-1, 3) for name, steps in tables.items()}, len(rows)
+    )
+    return Program(channels, np.eye(len(features)), formula if degree > 1 else None, features)
+
+
+@lru_cache(4)
+def _expander(channels: int, degree: int, roots: bool) -> Pipeline:
+    return Pipeline(_expansion(channels, degree, roots))
+
+
+@dataclass(frozen=True)
+class _Regression(Method):
+    degree: int = 3
+    neighbourhood: int = 1
+    ridge: float | None = None
+    loss: str = "squared"
+
+    def __post_init__(self) -> None:
+        self._require_whole("degree", 1, MOST_DEGREE)
+        self._require_choice("neighbourhood", 1, 3)
+        self._require_amount("ridge", or_zero=True)
+        self._require_choice("loss", "squared", "relative")
+
+    def _count_features(self, channels: int) -> int:
+        """Counting stops just past the limit."""
+        own = islice(terms(channels, self.degree, self.exposure_invariant), MOST_FEATURES + 1)
+        return sum(1 for _ in own) * self.neighbourhood**2
+
+    def check(self, channels: int, bands: int) -> None:
+        super().check(channels, bands)
+        features = self._count_features(channels)
+        if features > MOST_FEATURES:
+            raise FastspecError(
+                f"{self} on {channels} channels has more than {MOST_FEATURES:,} features: lower the degree"
+                + (" or the neighbourhood" if self.halo else "")
+            )
+        if self.loss == "relative" and bands * features**2 > _MOST_MOMENTS:
+            raise FastspecError(
+                f"relative loss on {bands} bands takes at most {math.isqrt(_MOST_MOMENTS // bands)} features, "
+                f"and {self} has {features}: lower the degree, or use loss='squared'"
+            )
+
+    def sample_size(self, channels: int, scenes: int) -> int:
+        return min(super().sample_size(channels, scenes), 10**7 // self._count_features(channels))
+
+    def features(self, pixels: np.ndarray) -> np.ndarray:
+        """The terms of a table of pixels, as the kernel computes them. Neighbours' terms lie side by side."""
+        channels = pixels.shape[1] // self.neighbourhood**2
+        expand = _expander(channels, self.degree, self.exposure_invariant)
+        return expand(pixels.reshape(-1, channels)).reshape(len(pixels), -1)
+
+    def summarize(self, pairs: Pairs) -> Moments:
+        total = Moments({})
+        for fold, rows in pairs.by_fold():
+            for start in range(0, len(rows), _PAIRS_AT_ONCE):
+                part = pairs[rows[start : start + _PAIRS_AT_ONCE]]
+                total += Moments({fold: moments(self.features(part.pixels), part.spectra, self.loss)})
+        return total
+
+    def solve(self, training: Training) -> Solution:
+        return solve_ridge(self.features(training.sample.pixels), training, self.ridge, self.loss)
+
+    def program(self, arrays: Arrays, channels: int) -> Program:
+        weights = require_shape(arrays["weights"], self._count_features(channels), None)
+        return replace(
+            _expansion(channels, self.degree, self.exposure_invariant), weights=weights, halo=self.halo
+        )
+
+
+@dataclass(frozen=True)
+class Polynomial(_Regression):
+    """Regression on the products of up to `degree` channels, with no constant. It suits one exposure only.
+
+    `neighbourhood=3` stacks the terms of the 3 x 3 neighbours. `ridge` is searched on held-out pairs unless
+    given. `loss="relative"` fits the error relative to each band's value, which favours dark bands.
+    """
+
+
+@dataclass(frozen=True)
+class RootPolynomial(_Regression):
+    """Regression on terms such as (R * G * G) ** (1 / 3), which scale with exposure. See `Polynomial`."""
+
+    exposure_invariant: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class Linear(_Regression):
+    """Regression on the channels themselves. See `Polynomial` for the settings."""
+
+    degree: ClassVar[int] = 1  # type: ignore[misc]
+    exposure_invariant: ClassVar[bool] = True

@@ -1,0 +1,115 @@
+"""Ridge regression from moments, with the ridge chosen on held-out pairs."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastspec.methods.method import Solution
+from fastspec.methods.training import Training, held_out_loss, relative_to
+
+RIDGES = 10.0 ** np.arange(0, -10.5, -0.5)
+
+# Float32 rounds each product at 1e-7 of its size. If the products add up, in size, to no more than this
+# many times the spectrum's peak, then the spectrum is good to 1e-4 of its peak.
+_MOST_CANCELLATION = 500
+
+
+def importance(spectra: np.ndarray, loss: str) -> np.ndarray:
+    """(groups, pairs) weights. One group serves all bands for squared loss; relative loss has one per band."""
+    return (
+        np.ones((1, len(spectra))) if loss == "squared" else relative_to(spectra).T.astype(np.float64) ** -2
+    )
+
+
+def moments(features: np.ndarray, spectra: np.ndarray, loss: str) -> tuple[np.ndarray, np.ndarray]:
+    """The (groups, features, features) Gram matrices and the (features, bands) cross products."""
+    features, spectra = features.astype(np.float64), spectra.astype(np.float64)
+    if loss == "squared":
+        return (features.T @ features)[None], features.T @ spectra
+    weights = importance(spectra, loss)
+    scaled = (features * np.sqrt(weight)[:, None] for weight in weights)
+    return np.stack([x.T @ x for x in scaled]), features.T @ (spectra * weights.T)
+
+
+class RidgePath:
+    """The solutions of (gram + ridge * diag(gram)) weights = cross, for any ridge, from one decomposition.
+
+    Penalising by the diagonal is the same as scaling the columns, and frees the ridge from the data's units.
+    """
+
+    def __init__(self, gram: np.ndarray, cross: np.ndarray) -> None:
+        diagonal = np.einsum("gii->gi", gram)
+        scale = np.where(diagonal > 0, diagonal, np.inf)[..., None] ** -0.5
+        self._values, vectors = np.linalg.eigh(gram * scale * scale.mT)
+        self._basis = scale * vectors
+        self._projected = self._basis.mT @ cross.reshape(len(cross), len(gram), -1).swapaxes(0, 1)
+
+    def _inverse(self, ridge: float) -> np.ndarray:
+        """Directions that are lost in rounding get no weight, so that a ridge of zero is safe."""
+        return 1 / np.where(self._values > 1e-14, self._values + ridge, np.inf)[..., None]
+
+    def weights(self, ridge: float) -> np.ndarray:
+        """(features, bands)"""
+        return np.hstack(list(self._basis @ (self._inverse(ridge) * self._projected)))
+
+    def leverage(self, features: np.ndarray, ridge: float) -> np.ndarray:
+        """(groups, pairs): how far each pair, at unit importance, pulls its own estimate."""
+        return ((features @ self._basis) ** 2 @ self._inverse(ridge))[..., 0]
+
+
+def _leave_one_out(features: np.ndarray, spectra: np.ndarray, loss: str) -> Callable[[float], np.ndarray]:
+    path, weights = RidgePath(*moments(features, spectra, loss)), importance(spectra, loss)
+
+    def estimates(ridge: float) -> np.ndarray:
+        freedom = np.maximum(1 - weights * path.leverage(features, ridge), 1e-12).T
+        return spectra - (spectra - features @ path.weights(ridge)) / freedom
+
+    return estimates
+
+
+def _leave_folds_out(
+    features: np.ndarray, training: Training, ridges: np.ndarray
+) -> Callable[[float], np.ndarray]:
+    folds = []
+    for fold, rows in training.sample.by_fold():
+        path = RidgePath(*training.moments.without(fold))
+        folds.append(
+            (rows, features[rows], {ridge: path.weights(ridge).astype(np.float32) for ridge in ridges})
+        )
+
+    def estimates(ridge: float) -> np.ndarray:
+        result = np.empty_like(training.sample.spectra)
+        for rows, own, weights in folds:
+            result[rows] = own @ weights[ridge]
+        return result
+
+    return estimates
+
+
+def suits_float32(features: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether the weights cancel little enough, on these features, for the kernel to evaluate them."""
+    sizes, peaks = (np.abs(features) @ np.abs(weights)).max(1), np.abs(features @ weights).max(1)
+    return bool(np.mean(sizes > _MOST_CANCELLATION * peaks) <= 0.001)
+
+
+def solve_ridge(features: np.ndarray, training: Training, ridge: float | None, loss: str) -> Solution:
+    """Weights from the training's moments. `features` are those of its sample."""
+    path, spectra = RidgePath(*training.moments.without()), training.sample.spectra
+    if ridge is None:
+        usable = [suits_float32(features[:5000], path.weights(candidate)) for candidate in RIDGES]
+        ridges = RIDGES[: max([*usable, False].index(False), 1)]
+    else:
+        ridges = np.array([ridge])
+    if training.is_chart or len(training.moments.folds) < 2:
+        estimates = _leave_one_out(features, spectra, loss)
+    else:
+        estimates = _leave_folds_out(features, training, ridges)
+    best = float(min(ridges, key=lambda candidate: held_out_loss(spectra, estimates(candidate))))
+    return Solution({"weights": path.weights(best)}, estimates(best), {"ridge": best})
+
+
+def estimate_sensitivities(spectra: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """The (bands, channels) matrix that best gives the pixels from their spectra, by leave-one-out."""
+    estimates = _leave_one_out(spectra, pixels, "squared")
+    ridge = min(RIDGES[::2], key=lambda candidate: float(np.square(estimates(candidate) - pixels).sum()))
+    return RidgePath(*moments(spectra, pixels, "squared")).weights(ridge)

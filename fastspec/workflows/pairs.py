@@ -1,0 +1,172 @@
+"""One pass over scenes that boils all their pairs down to a method's moments and a bounded sample."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastspec.colour.encoding import Encoding
+from fastspec.methods.method import Method
+from fastspec.methods.training import FOLDS, Moments, Pairs
+from fastspec.tiles.grid import Grid, Tile, read_with_halo
+from fastspec.tiles.runner import Runner
+from fastspec.workflows.scenes import Scene
+
+MOST_CHART_ROWS = 500
+_MOST_SAMPLE_VALUES = 2**24
+_MOMENTS_BYTES = 2**25
+_HIGHEST_KEY = np.uint64(2**64 - 1)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A scene, with how it is decoded and where it falls in cross-validation."""
+
+    scene: Scene
+    encoding: Encoding
+    gains: np.ndarray | None
+    fold: int | None
+    """None for the only scene, which is split within itself."""
+
+    @property
+    def is_chart(self) -> bool:
+        rows, columns, _ = self.scene.image.shape
+        return self.fold is None and self.scene.is_table and rows * columns <= MOST_CHART_ROWS
+
+    def folds(self, tile: Tile) -> np.ndarray:
+        """A fold for each pixel. Neighbours are near copies, so one scene is split into a few large blocks."""
+        if self.fold is not None:
+            return np.full(tile.pixels, self.fold, np.int8)
+        rows, columns = (np.arange(axis.start, axis.stop) for axis in (tile.rows, tile.columns))
+        if not self.is_chart:
+            rows, columns = (
+                rows * FOLDS // self.scene.image.shape[0],
+                columns * FOLDS // self.scene.image.shape[1],
+            )
+        return np.add.outer((rows % FOLDS).astype(np.int8), 2 * columns.astype(np.int8)).ravel() % np.int8(
+            FOLDS
+        )
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """Pairs with their keys. The sample of a scene is the pairs with the lowest keys."""
+
+    pairs: Pairs
+    keys: np.ndarray
+
+    @classmethod
+    def lowest(cls, draws: list["_Draw"], count: int) -> "_Draw":
+        keys = np.concatenate([draw.keys for draw in draws])
+        rows = np.argsort(keys)[:count]
+        return cls(Pairs.join([draw.pairs for draw in draws])[rows], keys[rows])
+
+
+def _keys(tile: Tile, width: int, salt: int) -> np.ndarray:
+    """A hash of each pixel's position (the finaliser of SplitMix64), and so the same in any tiling."""
+    rows, columns = (np.arange(axis.start, axis.stop, dtype=np.uint64) for axis in (tile.rows, tile.columns))
+    keys = np.add.outer(rows * np.uint64(width), columns + np.uint64(salt)).ravel()
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    return keys
+
+
+def _read_pixels(source: Source, tile: Tile, halo: int) -> tuple[np.ndarray, int]:
+    """A tile's linear pixels as a table, with NaN for those that are saturated, and how many are."""
+    image = source.scene.image
+    stored, (top, left) = read_with_halo(image, tile, halo)
+    linear, (height, width), saturated = (
+        source.encoding.linear(stored, image.alpha, source.gains),
+        tile.shape,
+        0,
+    )
+    if image.dtype.kind != "f" and stored.max(initial=0) >= (
+        white := source.encoding.full_scale(image.dtype)
+    ):
+        clipped = np.logical_or.reduce([stored[..., c] >= white for c in range(image.shape[2])]) & ~np.isnan(
+            linear[..., 0]
+        )
+        linear[clipped], saturated = np.nan, int(clipped[top : top + height, left : left + width].sum())
+    if halo:
+        margins = (
+            (1 - top, height + top + 1 - len(linear)),
+            (1 - left, width + left + 1 - linear.shape[1]),
+            (0, 0),
+        )
+        padded = np.pad(linear, margins, "edge")
+        linear = np.dstack([padded[y : y + height, x : x + width] for y, x in np.ndindex(3, 3)])
+    return linear.reshape(tile.pixels, -1), saturated
+
+
+def _finite_rows(table: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return table @ np.zeros(table.shape[1], table.dtype) == 0
+
+
+def _summarize(
+    shared: tuple[Method, list[Source], int, int], item: tuple[int, Tile, np.uint64]
+) -> tuple[int, Moments, _Draw, Counter[str]]:
+    (method, sources, quota, seed), (number, tile, bar) = shared, item
+    source, cube = sources[number], sources[number].scene.cube
+    pixels, saturated = _read_pixels(source, tile, method.halo)
+    pairs = Pairs(pixels, cube.read(tile.rows, tile.columns).reshape(tile.pixels, -1), source.folds(tile))
+    keys = _keys(tile, cube.shape[1], int(np.random.default_rng([seed, number]).integers(2**63)))
+    if not (usable := _finite_rows(pairs.pixels) & _finite_rows(pairs.spectra)).all():
+        pairs, keys = pairs[usable], keys[usable]
+    drawn = np.flatnonzero(keys <= bar)
+    if len(drawn) > quota:
+        drawn = drawn[np.argpartition(keys[drawn], quota)[:quota]]
+    counts = Counter(pairs=len(pairs), saturated=saturated, no_data=tile.pixels - len(pairs) - saturated)
+    return number, method.summarize(pairs), _Draw(pairs[drawn], keys[drawn]), counts
+
+
+class _Sampler:
+    """Hands out the tiles, and keeps an equal share of each scene."""
+
+    def __init__(self, grids: list[Grid], quota: int) -> None:
+        self.grids, self.quota = grids, quota
+        self.draws: list[list[_Draw]] = [[] for _ in grids]
+        self.bars = [_HIGHEST_KEY] * len(grids)
+        """Pairs with higher keys can no longer get in, so that later tiles need not send them."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.grids))
+
+    def __iter__(self) -> Iterator[tuple[int, Tile, np.uint64]]:
+        return ((number, tile, self.bars[number]) for number, grid in enumerate(self.grids) for tile in grid)
+
+    def add(self, number: int, draw: _Draw) -> None:
+        draws = self.draws[number]
+        draws.append(draw)
+        if sum(len(each.keys) for each in draws) >= 1.5 * self.quota or len(draws) > 256:
+            draws[:] = [_Draw.lowest(draws, self.quota)]
+            if len(draws[0].keys) == self.quota:
+                self.bars[number] = draws[0].keys[-1]
+
+    def sample(self) -> Pairs:
+        for draws in filter(None, self.draws):
+            draws[:] = [_Draw.lowest(draws, self.quota)]
+        return _Draw.lowest(
+            [draws.pop() for draws in self.draws if draws], self.quota * len(self.draws)
+        ).pairs
+
+
+def summarize_all(
+    method: Method, sources: list[Source], seed: int, runner: Runner
+) -> tuple[Moments, Pairs, Counter[str]]:
+    """The moments of all usable pairs, a sample of them, and counts of those used and skipped."""
+    channels, bands = sources[0].scene.image.shape[2], sources[0].scene.cube.shape[2]
+    values = channels * (1 + 2 * method.halo) ** 2 + bands
+    quota = -(-min(method.sample_size(channels, len(sources)), _MOST_SAMPLE_VALUES // values) // len(sources))
+    grids = [runner.tiles([each.scene.image, each.scene.cube], 20 * values, 2**17) for each in sources]
+    sampler, moments, counts = _Sampler(grids, quota), Moments({}), Counter[str]()
+    shared, size = (method, sources, quota, seed), _MOMENTS_BYTES
+    for number, sums, draw, more in runner.map(
+        _summarize, shared, sampler, description="pairs", result_bytes=size
+    ):
+        moments += sums
+        counts.update(more)
+        sampler.add(number, draw)
+    return moments, sampler.sample(), counts
