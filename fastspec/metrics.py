@@ -2,7 +2,8 @@
 
 For a true spectrum r and its estimate e:
 
-- MRAE is the mean of |e - r| / r over bands and pixels. Values where r is not positive are left out.
+- MRAE is the mean of |e - r| / r over bands and pixels. Values where r is not positive, to rounding,
+  are left out.
 - The angle between r and e is in degrees, and GFC is its |cosine|. Both leave out pixels where r is black.
 - RMSE is the root of the mean of (e - r)^2 over bands and pixels.
 - CIEDE2000 is the mean difference between the colours of r and e.
@@ -90,11 +91,12 @@ def compare(
     bands, count = truth.shape[-1], math.prod(truth.shape[:-1])
     padded = 0 if observer is None else -(-count // LANES) * LANES
     relative_xyz = np.zeros((0, 3)) if observer is None else observer / observer.sum(0)
+    lowest = -math.inf if floor is None else float(floor)
     sums, xyz = np.zeros(scores.SUMS), np.empty(6 * padded, np.float32)
     planes = np.empty((0, 0), np.float32) if maps is None else maps.reshape(len(METRICS), count)
     scores.score(
         *_flat(truth), *_flat(estimate), bands,
-        float(gain), -math.inf if floor is None else float(floor), np.ascontiguousarray(relative_xyz, np.float32),
+        float(gain), lowest, np.ascontiguousarray(relative_xyz, np.float32),
         np.empty((2, (bands + LANES) * LANES), np.float32), sums, planes, xyz,
     )  # fmt: skip
     differences = np.empty(padded, np.float32)

@@ -119,3 +119,9 @@ def to_number(cell: Cell, mark: str) -> float:
     except ValueError:
         raise FastspecError(f"line {cell.line}: {cell.text!r} is not a number") from None
     return value / 100 if cell.text.endswith("%") else value
+
+
+def as_text(name: str) -> str:
+    """A name that no spreadsheet will take for a formula."""
+    name = " ".join(name.split())
+    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name

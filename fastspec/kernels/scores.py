@@ -13,6 +13,8 @@ RELATIVE, VALUES, SQUARED, PIXELS, ANGLE, GFC, DIRECTED, WITH_DATA = range(8)
 """The sums: relative errors and how many; mean squared errors and how many; angles and GFCs and how many;
 and the pixels that have data, above the floor or not."""
 SUMS = 8
+ROUNDING = 1e-9
+"""A true value under this share of its spectrum's peak is a zero that interpolation has blurred."""
 
 # atan(x) / x in powers of x squared, highest first. These reach float32's precision at tan(pi / 8).
 _ATAN_SERIES = tuple((-1) ** k / (2 * k + 1) for k in range(7, -1, -1))
@@ -50,8 +52,17 @@ def _gather(flat: np.ndarray, band_first: bool, count: int, bands: int, first: i
 
 
 @inline
+def _extremes(rows: np.ndarray, bands: int) -> tuple:
+    lowest = highest = load(rows, 0, LANES)
+    for band in range(1, bands):
+        value = load(rows, band * LANES, LANES)
+        lowest, highest = min(lowest, value), max(highest, value)
+    return lowest, highest
+
+
+@inline
 def _direction(truth: np.ndarray, estimate: np.ndarray, bands: int, tt: Vector, te: Vector) -> tuple:
-    """The angle and |cosine|, from the estimate's part across the truth: float32 cosines lose small angles."""
+    """Angle and |cosine|, from the estimate's part across the truth: float32 cosines lose small angles."""
     share, across = te / tt, like(tt, 0)
     for band in range(bands):
         rest = load(estimate, band * LANES, LANES) - share * load(truth, band * LANES, LANES)
@@ -81,7 +92,7 @@ def score(
     gain: float, floor: float, observer: np.ndarray, rows: np.ndarray,
     sums: np.ndarray, maps: np.ndarray, xyz: np.ndarray,
 ) -> None:  # fmt: skip
-    """Add the errors of flat `estimate` against `gain * truth` to `sums`, where every true band is over `floor`.
+    """Add to `sums` the errors of `estimate` against `gain * truth`, where all true bands exceed `floor`.
 
     `maps`, unless empty, gets each pixel's MRAE, angle, RMSE and GFC. `xyz`, unless empty, gets both
     colours as (groups, 6, LANES), NaN where a pixel is not counted. `rows` is scratch space.
@@ -90,16 +101,16 @@ def score(
     for first in range(0, count, LANES):
         _gather(truth, truth_band_first, count, bands, first, t)
         _gather(estimate, estimate_band_first, count, bands, first, e)
-        lowest = load(t, 0, LANES)
+        lowest, highest = _extremes(t, bands)
+        least = max(highest, 0) * ROUNDING
         relative = values = squared = tt = te = like(lowest, 0)
         for band in range(bands):
             stored, guess = load(t, band * LANES, LANES), load(e, band * LANES, LANES)
             true = stored * gain
-            error, positive = guess - true, true > 0
+            error, positive = guess - true, stored > least
             relative += where(positive, abs(error) / true, 0)
             values += where(positive, like(true, 1), 0)
             squared, tt, te = squared + error * error, tt + stored * stored, te + stored * guess
-            lowest = min(lowest, stored)
         has_data = squared < np.inf
         counted = has_data & (lowest > floor)
         directed, one = counted & (tt > 0), like(tt, 1)
