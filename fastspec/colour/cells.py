@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from typing import NamedTuple
 
 from fastspec.errors import FastspecError
@@ -50,7 +51,7 @@ def _split(text: str, separator: str, first_line: int = 1) -> list[list[Cell]]:
 
 
 def _tidy(text: str) -> str:
-    return text.strip().lstrip("'").replace("\N{MINUS SIGN}", "-")
+    return unicodedata.normalize("NFKC", text).strip().lstrip("'").replace("\N{MINUS SIGN}", "-")
 
 
 def _spreadsheet(text: str) -> Grid:
@@ -93,29 +94,26 @@ def _rawtoaces(text: str) -> Grid:
     return Grid([[Cell(str(value).strip(), 0) for value in row] for row in rows])
 
 
-def decimal_mark(cells: list[Cell]) -> str:
-    """The mark before the fractions in these numbers. The other one can only group thousands."""
+def grouping_mark(cells: list[Cell]) -> str | None:
+    """The mark that can only group thousands in these numbers, since the other is seen before fractions."""
+    grouped = {mark: re.compile(_GROUPED.format(mark, other)) for mark, other in (".,", ",.")}
     marked = {mark: [cell for cell in cells if mark in cell.text] for mark in ".,"}
-    if not marked[","]:
-        return "."
-    proof = {
-        mark: next((c for c in marked[mark] if not re.fullmatch(_GROUPED.format(mark, other), c.text)), None)
-        for mark, other in (".,", ",.")
-    }
-    if bool(proof["."]) == bool(proof[","]):
-        cell = proof[","] or marked[","][0]
+    decimal = [mark for mark in ".," if not all(grouped[mark].fullmatch(cell.text) for cell in marked[mark])]
+    if len(decimal) == 1:
+        return "." if decimal == [","] else ","
+    if unclear := next((cell for cell in marked[","] if grouped[","].fullmatch(cell.text)), None):
         raise FastspecError(
-            f"line {cell.line}: it is unclear whether the comma in {cell.text} is a decimal mark; "
+            f"line {unclear.line}: it is unclear whether the comma in {unclear.text} is a decimal mark; "
             "write every number with a decimal point and no thousands separator"
         )
-    return "." if proof["."] else ","
+    return None
 
 
-def to_number(cell: Cell, mark: str) -> float:
+def to_number(cell: Cell, grouping: str | None) -> float:
     """The value of a cell that `is_number`."""
-    digits = cell.text.rstrip("% \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
+    digits = cell.text.rstrip("% ")
     try:
-        value = float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
+        value = float(digits.replace(grouping or " ", "").replace(",", "."))
     except ValueError:
         raise FastspecError(f"line {cell.line}: {cell.text!r} is not a number") from None
     return value / 100 if cell.text.endswith("%") else value

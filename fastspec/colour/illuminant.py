@@ -8,6 +8,7 @@ where T L = R diag(L) C, W takes differences between bands, and B is a basis of 
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -60,13 +61,17 @@ class Evidence:
 
 def light_basis(wavelengths: np.ndarray, components: int) -> np.ndarray:
     """The (bands, components) principal directions of daylights, black bodies and colour-science's lights."""
-    known = np.clip(wavelengths, *_COVERED)
-    grid, each = np.unique(known, return_inverse=True)
+    return _directions(tuple(wavelengths))[:components].T
+
+
+@lru_cache(4)
+def _directions(wavelengths: tuple[float, ...]) -> np.ndarray:
+    grid, each = np.unique(np.clip(wavelengths, *_COVERED), return_inverse=True)
     lights = [daylight(kelvin, grid) for kelvin in np.geomspace(4000, 25_000, 40)]
     lights += [black_body(kelvin, grid) for kelvin in np.geomspace(2000, 10_000, 40)]
     lights += [light_spectrum(name, grid) for name in named_lights() if not name.startswith("ISO")]
     directions = np.array(lights)[:, each]
-    return np.linalg.svd(directions / np.linalg.norm(directions, axis=1, keepdims=True))[2][:components].T
+    return np.linalg.svd(directions / np.linalg.norm(directions, axis=1, keepdims=True))[2]
 
 
 def solve_light(evidence: Evidence, camera: np.ndarray, basis: np.ndarray, smoothness: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastspec.colour.catalogue import find_name, unknown_name
-from fastspec.colour.cells import Cell, Grid, decimal_mark, is_number, read_grid, to_number
+from fastspec.colour.cells import Cell, Grid, grouping_mark, is_number, read_grid, to_number
 from fastspec.colour.wavelengths import NARROW, in_nanometres, resampling_matrix
 from fastspec.errors import FastspecError
 
@@ -22,6 +22,7 @@ _WAVELENGTH = re.compile(
     r"(?:[^\W\d][^\d]*?(?=\d{3}))?(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?) ?\(?(?:[nuµμ]m)?\)?", re.I
 )
 _HEADING = re.compile(r"wave|lambda|λ|wellenl|longueur|^\W*(wl|wvl|[nuµμ]m)\b", re.I)
+_DAMAGED = re.compile(r"|nan|-?inf\w*|n/?a|#[A-Z/0]+[!?]?|\d\w\w", re.I)
 _SUMMARY = re.compile(r"\W*(grand |sub)?(total|sum|mean|average)s?\W*", re.I)
 
 
@@ -156,11 +157,18 @@ def _series(axis: _Axis) -> list[tuple[Cell, ...]]:
         series.append(column)
     if not series:
         raise FastspecError("it has wavelengths, but no numbers beside them")
-    for row in set(range(axis.rows[0], axis.rows[-1])) - set(axis.rows):
-        cell = axis.columns[axis.position][row]
-        if all(is_number(column[row].text) for column in series) and not _SUMMARY.fullmatch(cell.text):
-            raise FastspecError(f"{_place(cell)}{cell.text!r} is not a wavelength")
     return series
+
+
+def _check_no_band_is_lost(axis: _Axis, series: list[tuple[Cell, ...]]) -> None:
+    """Numbers among the bands, or fractions next to them, must have a wavelength."""
+    first, last, labels = axis.rows[0], axis.rows[-1], axis.columns[axis.position]
+    for row in sorted(set(range(max(first - 1, 0), min(last + 2, len(labels)))) - set(axis.rows)):
+        texts, label = [column[row].text for column in series], labels[row]
+        is_damaged = _DAMAGED.fullmatch(label.text) and not all(map(str.isdigit, texts))
+        suspect = is_damaged or (first < row < last and not _SUMMARY.fullmatch(label.text))
+        if suspect and all(map(is_number, texts)):
+            raise FastspecError(f"{_place(label)}{label.text!r} is not a wavelength")
 
 
 def _is_aside(column: tuple[Cell, ...], axis: _Axis, position: int) -> bool:
@@ -188,8 +196,9 @@ def _names(axis: _Axis, series: list[tuple[Cell, ...]]) -> tuple[str, ...]:
 def _interpret(grid: Grid) -> Table:
     axis = _find_axis(grid.rows)
     series = _series(axis)
+    _check_no_band_is_lost(axis, series)
     cells = [column[row] for column in series for row in axis.rows]
-    mark = decimal_mark(cells)
+    mark = grouping_mark(cells)
     values = np.reshape([to_number(cell, mark) for cell in cells], (len(series), -1)) / (grid.scale or 1)
     if not np.isfinite(values).all():
         raise FastspecError(f"{_place(cells[np.isfinite(values).argmin()])}a number is too large")

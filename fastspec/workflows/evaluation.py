@@ -73,7 +73,7 @@ class ImageScore:
 class Evaluation(Mapping[str, float]):
     """Means over images, as `result.mrae` or `result["mrae"]`, at exposure 1 or else at the first one.
 
-    `at(exposure)` gives those of another. `p95` holds the 95th percentiles, and `images` each image's figures.
+    `at(exposure)` gives those of another. `p95` holds the 95th percentiles, and `images` each one's figures.
     """
 
     scores: tuple[ImageScore, ...]

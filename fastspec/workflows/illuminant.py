@@ -23,6 +23,8 @@ from fastspec.workflows.gather import strips, whole_rows, working_bytes
 from fastspec.workflows.prepare import prepare
 from fastspec.workflows.scenes import check_same_size
 
+SMOOTHNESS_IF_GIVEN, SMOOTHNESS_IF_ESTIMATED = 1.0, 30.0
+"""Estimated reflectances all err the same way, which a supple light would absorb."""
 OUTLIER = 3.0
 """Pixels whose error is more than this many times the root mean square are left out of the next round."""
 
@@ -99,7 +101,7 @@ def recover_illuminant(
     white_level: float | None = None,
     gains: Any = None,
     components: int = 16,
-    smoothness: float = 0.1,
+    smoothness: float | None = None,
     rounds: int = 3,
     threads: int | None = None,
     memory: int | str | None = None,
@@ -108,7 +110,7 @@ def recover_illuminant(
     """The non-negative, smooth light under which `camera` sees these reflectances as this image.
 
     Reflectances are given, or estimated by a `model` that was fitted with white balance. The light is made
-    of `components` basis lights. Each of the `rounds` reads the image once, and drops the last one's outliers.
+    of `components` basis lights. Each of the `rounds` reads the image once, less the last one's outliers.
     """
     if (model is None) == (reflectances is None):
         raise FastspecError("give either the scene's reflectances, or a model that estimates them")
@@ -116,6 +118,8 @@ def recover_illuminant(
         raise FastspecError(
             f"components and rounds must be whole numbers above 0, not {components} and {rounds}"
         )
+    if smoothness is None:
+        smoothness = SMOOTHNESS_IF_GIVEN if model is None else SMOOTHNESS_IF_ESTIMATED
     smoothness, runner = positive(smoothness, "the smoothness"), Runner(threads, memory, progress)
     image = as_raster(rgb, encoding=encoding, white_level=white_level)
     if model is None:
@@ -162,8 +166,14 @@ def _unlit_response(camera: Any, first: _Round, wavelengths: np.ndarray) -> np.n
 
 
 def _search(
-    state: _Round, camera: np.ndarray, wavelengths: np.ndarray, basis: np.ndarray, smoothness: float, rounds: int, runner: Runner
-) -> Illuminant:  # fmt: skip
+    state: _Round,
+    camera: np.ndarray,
+    wavelengths: np.ndarray,
+    basis: np.ndarray,
+    smoothness: float,
+    rounds: int,
+    runner: Runner,
+) -> Illuminant:
     rasters = [each for each in (state.surfaces, state.image) if isinstance(each, Raster)]
     tiles = whole_rows(runner, rasters, sum(map(working_bytes, rasters)) + 4 * sum(camera.shape))
     nothing, counts = Evidence.of(np.zeros((0, len(camera))), np.zeros((0, camera.shape[1]))), []

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from fastspec.cli import options, spectra_options
-from fastspec.cli.commands.reconstruct import _region
 
 
 @click.command()
@@ -15,7 +14,7 @@ from fastspec.cli.commands.reconstruct import _region
 @click.option(
     "--region",
     metavar="TOP:BOTTOM,LEFT:RIGHT",
-    callback=_region,
+    callback=options.parse_region,
     help="Where the tile lies: in --white, or else in RADIANCE.",
 )
 @click.option("--tile-reflectance", default=1.0, show_default=True, help="The share that the tile reflects.")
