@@ -50,6 +50,19 @@ class Wavelengths(Numbers):
 WAVELENGTHS = Wavelengths()
 
 
+def parse_region(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    """The callback of an option that takes TOP:BOTTOM,LEFT:RIGHT."""
+    if text is None:
+        return None
+    try:
+        (top, bottom), (left, right) = (
+            [int(end) if end.strip() else None for end in span.split(":")] for span in text.split(",")
+        )
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not TOP:BOTTOM,LEFT:RIGHT, such as 100:200,300:400") from None
+    return slice(top, bottom), slice(left, right)
+
+
 def _join_cluster(context: click.Context, _: click.Parameter, address: str | None) -> None:
     if address is not None:
         from fastspec.tiles.cluster import connected

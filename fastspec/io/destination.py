@@ -79,7 +79,7 @@ class Writer(Protocol):
         """
 
     def finish(self, attributes: dict[str, Any]) -> None:
-        """Write what is left of the metadata. May be repeated. The attributes are JSON-safe, as at `start`."""
+        """Write the rest of the metadata. May be repeated. The attributes are as at `start`, plus counts."""
 
     @staticmethod
     def files(path: str) -> list[str]:

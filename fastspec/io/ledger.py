@@ -58,7 +58,7 @@ class Ledger:
         self.folder = folder_at(home)
 
     def jobs(self) -> dict[JobId, int]:
-        """The jobs that lay claim to the folder, with their numbers of tiles. Two are there only in a race."""
+        """The jobs that claim the folder, with their numbers of tiles. Only a race makes two."""
         claims = [name.split(".") for name in self.folder.names(FOLDER) if name.startswith("job.")]
         return {job: int(claim[2]) for claim in claims if (job := JobId.parse(claim[1]))}
 

@@ -98,12 +98,12 @@ def explaining_full_disk(name: str) -> Iterator[None]:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise StorageError(
-            f"there is no room left for {name} ({error.strerror}): make some, and run the same job to finish it"
+            f"there is no room left for {name} ({error.strerror}): make some, and run the same job again"
         ) from error
 
 
 class RemoteFolder:
-    """It pickles as its URL: each process finds its own credentials, in the places where AWS's tools do."""
+    """It pickles as its URL: each process finds its own credentials, where AWS's tools do."""
 
     def __init__(self, url: str) -> None:
         if shown(url) != url:

@@ -42,5 +42,6 @@ def over_budget(rasters: Sequence[Raster], needed: int, budget: int) -> OverBudg
     if 8 * chunk_bytes(worst) > needed or worst.chunks[1] >= worst.shape[1] > 2**14:
         remedy += ", or save it as a tiled TIFF or a Zarr array with small chunks"
     return OverBudgetError(
-        f"{worst.name} needs {format_bytes(needed)} of memory and the budget is {format_bytes(budget)}: {remedy}"
+        f"{worst.name} needs {format_bytes(needed)} of memory and the budget is {format_bytes(budget)}: "
+        f"{remedy}"
     )

@@ -18,7 +18,7 @@ def short_digest(*parts: object) -> str:
 
 
 def fingerprint(raster: Raster, runner: Runner) -> str:
-    """A file answers for itself. A Dask array keeps its name when the data behind it change, so it is read."""
+    """A file answers for itself. A Dask array keeps its name when its data change, so it is read."""
     form = tuple(map(int, raster.shape)), raster.dtype.name, raster.georeference
     if raster.fingerprint is not None:
         return short_digest(form, raster.fingerprint())

@@ -44,7 +44,7 @@ def wavelengths_of(array: Any) -> np.ndarray | None:
 
 
 def georeference_of(array: Any) -> Georeference | None:
-    """Where a (y, x, planes) array lies. Coordinates come first: they follow a selection, attributes do not."""
+    """Where a (y, x, planes) array lies. Coordinates come first, since they follow a selection."""
     if "spatial_ref" not in array.coords or array.ndim != 3:
         return None
     attributes = array.coords["spatial_ref"].attrs

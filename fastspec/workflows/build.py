@@ -100,7 +100,7 @@ class Build:
             try:
                 attributes = self._fill(survey, done, findings)
             except FastspecError as error:
-                # Bad pixels came to light. A cube that cost little goes, so as not to block the corrected job.
+                # Bad pixels came to light. A cube that cost little goes, or it would block the next try.
                 cheap = not done and time.monotonic() - began < CHEAP_SECONDS
                 if cheap and not isinstance(error, StorageError) and self._writers_have_stopped:
                     survey.ledger.discard()

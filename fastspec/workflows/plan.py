@@ -44,7 +44,7 @@ class Plan:
             f"  size    {format_bytes(self.output_bytes)}{packed}{free}\n"
             f"  tiles   {self.tiles:,} of {self.tile_shape[0]:,} x {self.tile_shape[1]:,}, "
             f"{self.tiles_done:,} already done\n"
-            f"  memory  {format_bytes(self.memory)} for pixels, on {self.threads} thread{'s' * (self.threads > 1)}"
+            f"  memory  {format_bytes(self.memory)} for pixels, with {self.threads} tiles at once"
         )
 
     __repr__ = __str__
@@ -59,8 +59,8 @@ class Plan:
 def check_room(destination: str, needed: int, free: int | None) -> None:
     if free is not None and needed > free:
         raise FastspecError(
-            f"{destination} needs {format_bytes(needed)} and its disk has {format_bytes(free)} free: store less "
-            "with --dtype uint16, --bands, --region or --compression, or store nothing and use "
+            f"{destination} needs {format_bytes(needed)} and its disk has {format_bytes(free)} free: "
+            "store less with --dtype uint16, --bands, --region or --compression, or store nothing and use "
             "model.predict(fastspec.open(path))"
         )
 

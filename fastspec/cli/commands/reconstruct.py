@@ -9,18 +9,6 @@ from fastspec.cli import options
 _SIDES = options.Numbers(int, count=3)
 
 
-def _region(_: click.Context, __: click.Parameter, text: str | None) -> Any:
-    if text is None:
-        return None
-    try:
-        (top, bottom), (left, right) = (
-            [int(end) if end.strip() else None for end in span.split(":")] for span in text.split(",")
-        )
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not TOP:BOTTOM,LEFT:RIGHT, such as 100:200,300:400") from None
-    return slice(top, bottom), slice(left, right)
-
-
 @click.command()
 @click.argument("src", nargs=-1, required=True)
 @click.argument("dst")
@@ -30,7 +18,10 @@ def _region(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @click.option("--light", help="Relight reflectances by this light: a name or a file.")
 @options.gains
 @click.option(
-    "--region", metavar="TOP:BOTTOM,LEFT:RIGHT", callback=_region, help="Only these rows and columns."
+    "--region",
+    metavar="TOP:BOTTOM,LEFT:RIGHT",
+    callback=options.parse_region,
+    help="Only these rows and columns.",
 )
 @options.decoding
 @click.option(
