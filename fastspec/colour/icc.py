@@ -25,8 +25,8 @@ REC2020_PRIMARIES = (0.3127, 0.3290, 0.708, 0.292, 0.170, 0.797, 0.131, 0.046)
 _PROPHOTO_PRIMARIES = (0.3457, 0.3585, 0.7347, 0.2653, 0.1596, 0.8404, 0.0366, 0.0001)
 
 
-def is_rgb_profile(profile: bytes) -> bool:
-    return profile[16:20] == b"RGB "
+def is_for_grey_or_ink(profile: bytes) -> bool:
+    return profile[16:20] in (b"GRAY", b"CMYK")
 
 
 @lru_cache(maxsize=16)  # A batch of photos shares a few profiles.

@@ -26,7 +26,7 @@ def open_band_folder(folder: Location, open_file: Opener, suffixes: Collection[s
     names = _band_names(folder, suffixes)
     if not names:
         raise FastspecError(
-            f"{folder.name} is a folder that holds neither Zarr nor one numbered image for each band: give a file"
+            f"{folder.name} is a folder, but holds neither Zarr nor a numbered image for each band"
         )
     cube = side_by_side([_one_plane(open_file(folder / name)) for name in names], folder.name)
     encoding = Encoding("linear", cube.encoding.full_scale(cube.dtype), origin="a folder of band images")
@@ -38,7 +38,7 @@ def open_band_folder(folder: Location, open_file: Opener, suffixes: Collection[s
 
 
 def holds_bands(folder: Location, open_file: Opener, suffixes: Collection[str]) -> bool:
-    """Whether the folder's numbered images are greyscale and of one size, with at most a preview beside them."""
+    """Whether the numbered images are greyscale and of one size, with at most a preview beside them."""
     names = _band_names(folder, suffixes)
     if not names or len(_pictures(folder, suffixes)) > len(names) + 1:
         return False

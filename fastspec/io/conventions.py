@@ -22,8 +22,11 @@ _NANOMETRES = {"nm": 1, "nano": 1, "um": 1e3, "µm": 1e3, "μm": 1e3, "micro": 1
 
 
 def upright(raster: Raster, orientation: int | None) -> Raster:
-    """Undo an EXIF orientation, by reading the mirrored window and returning a view of it."""
-    if orientation not in range(2, 9):
+    """Undo an EXIF orientation, by reading the mirrored window and returning a view of it.
+
+    A georeference places the pixels as they are stored, so a map is left alone.
+    """
+    if orientation not in range(2, 9) or raster.georeference:
         return raster
     height, width, planes = raster.shape
     flip_y, flip_x, turned = (
@@ -114,7 +117,7 @@ def with_wavelengths(raster: Raster, values: ArrayLike | None, units: str | None
     centres = np.asarray(values, np.float64).ravel()
     if len(centres) != raster.shape[2]:
         raise FastspecError(
-            f"{raster.name} has {raster.shape[2]} bands but lists {len(centres)} wavelengths: correct the list"
+            f"{raster.name} has {raster.shape[2]} bands but lists {len(centres)} wavelengths: mend the list"
         )
     units = (units or "").strip().lower()
     factor = next((factor for prefix, factor in _NANOMETRES.items() if units.startswith(prefix)), None)
@@ -148,6 +151,6 @@ def axis_roles(name: str, shape: Sequence[int], dimensions: Sequence[str | None]
         named = f" {tuple(dimensions)}" if dimensions else ""
         raise FastspecError(
             f"{name} has shape {tuple(shape)}{named}, but one image or cube is needed, with rows, columns "
-            "and channels or bands: a greyscale image holds no colour, and a stack must be saved frame by frame"
+            "and channels or bands: a greyscale image holds no colour, and a stack must be split into frames"
         )
     return "".join(roles)

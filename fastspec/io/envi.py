@@ -29,7 +29,7 @@ def open_envi(location: Location) -> Raster:
         header_file, data_file = location, _data_beside(location)
     else:
         header_file, data_file = header_beside(location) or location, location
-    header = _read_header(header_file)
+    header = read_header(header_file)
     raster = _layout(header, data_file, header_file.name).raster()
     raster = replace(
         raster, name=location.name, fingerprint=partial(joint_fingerprint, header_file, data_file)
@@ -38,7 +38,7 @@ def open_envi(location: Location) -> Raster:
         raster = with_no_data(raster, float(marker[0]))
     raster = with_wavelengths(raster, _numbers(header, "wavelength"), header.get("wavelength units"))
     quantity = header["quantity"] if header.get("quantity") in QUANTITIES else None
-    return _scaled(replace(raster, quantity=quantity, georeference=_georeference(header)), header)
+    return _scaled(replace(raster, quantity=quantity, georeference=header_georeference(header)), header)
 
 
 def header_beside(data: Location) -> Location | None:
@@ -56,7 +56,7 @@ def _data_beside(header: Location) -> Location:
     raise FastspecError(f"{header.name} has no data file beside it: give the path of the data file itself")
 
 
-def _read_header(location: Location) -> dict[str, Any]:
+def read_header(location: Location) -> dict[str, Any]:
     with needs_extra("envi", "reading ENVI"):
         from spectral.io import envi
 
@@ -99,20 +99,26 @@ def _scaled(raster: Raster, header: dict[str, Any]) -> Raster:
     raster = with_scale(raster, gains, offsets, "data gain values")
     if factor is None or not factor[0] > 0:
         return raster
-    # A header with both states one scale twice, for readers that know only one of the keys.
-    if gains is not None and np.allclose(gains * factor[0], 1):
-        return replace(raster, quantity=raster.quantity or "reflectance")
-    white = float(factor[0]) * (raster.encoding.white or 1)
-    encoding = Encoding("linear", white, origin="reflectance scale factor")
-    return replace(raster, encoding=encoding, quantity=raster.quantity or "reflectance")
+    # A header with both may state one scale twice, for readers that know only one of the keys.
+    if gains is None or not np.allclose(gains * factor[0], 1):
+        white = float(factor[0]) * (raster.encoding.white or 1)
+        raster = replace(raster, encoding=Encoding("linear", white, origin="reflectance scale factor"))
+    return (
+        raster if raster.quantity or raster.wavelengths is None else replace(raster, quantity="reflectance")
+    )
 
 
-def _georeference(header: dict[str, Any]) -> Georeference | None:
+def placement_lines(header: dict[str, Any]) -> list[str]:
+    """The lines of a header that place it on the ground."""
+    return [f"{key} = {{{','.join(header[key])}}}" for key in _PLACEMENT_KEYS if key in header]
+
+
+def header_georeference(header: dict[str, Any]) -> Georeference | None:
     """GDAL knows ENVI's projections. It is shown a one-pixel file with the same placement."""
     if not any(header.get("map info", ())):
         return None
     lines = ["ENVI", "samples = 1", "lines = 1", "bands = 1", "data type = 1", "interleave = bsq"]
-    lines += [f"{key} = {{{','.join(header[key])}}}" for key in _PLACEMENT_KEYS if key in header]
+    lines += placement_lines(header)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pixel.hdr").write_text("\n".join(lines) + "\n")
         Path(folder, "pixel.img").write_bytes(bytes(2))

@@ -1,19 +1,19 @@
 """The door to every image and cube on disk. A format's library is imported only when it is needed."""
 
+import math
 import os
 import re
 import threading
-import uuid
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
 from fastspec.errors import FastspecError
 from fastspec.io.blocks import bounded, extent
-from fastspec.io.faults import reading
+from fastspec.io.destination import WRITERS
+from fastspec.io.faults import reading, require_plausible
 from fastspec.io.location import Location
 from fastspec.io.raster import Raster
 from fastspec.io.stacked import stack_rasters
@@ -23,7 +23,21 @@ RAW_SUFFIXES = frozenset(
     | {".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw"}
 )
 PICTURE_SUFFIXES = frozenset(
-    {".bmp", ".btf", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".svs", ".tif", ".tiff", ".webp"}
+    {
+        ".bmp",
+        ".btf",
+        ".gif",
+        ".jfif",
+        ".jpe",
+        ".jpeg",
+        ".jpg",
+        ".ndpi",
+        ".png",
+        ".svs",
+        ".tif",
+        ".tiff",
+        ".webp",
+    }
 )
 IMAGE_SUFFIXES = PICTURE_SUFFIXES | RAW_SUFFIXES | {".npy", ".zarr"}
 """The suffixes, in lower case, of what a batch takes from a folder."""
@@ -78,6 +92,8 @@ def open_file(location: Location, variable: str | None = None, *, allow_grey: bo
     if location.suffix in RAW_SUFFIXES:
         return _reader("camera_raw.open_raw")(location)
     start = location.read_bytes(128)
+    if location.suffix not in IMAGE_SUFFIXES | CUBE_SUFFIXES and _reader("envi.header_beside")(location):
+        return _reader("envi.open_envi")(location)  # Bare values, which may start with any bytes.
     for signature, reader in (_PICTURES | _ARRAYS | _CONTAINERS).items():
         if re.match(signature, start, re.DOTALL):
             raster = _reader(reader)(location, *[variable] * (signature in _CONTAINERS))
@@ -91,8 +107,6 @@ def open_file(location: Location, variable: str | None = None, *, allow_grey: bo
                     f"{location.name} is greyscale, but spectra are estimated from colour: give an RGB image"
                 )
             return raster
-    if location.suffix not in PICTURE_SUFFIXES and _reader("envi.header_beside")(location):
-        return _reader("envi.open_envi")(location)
     raise FastspecError(
         f"{location.name} is {'not an image or cube that fastspec reads' if start else 'empty'}: "
         "give JPEG, PNG, TIFF, camera raw, Zarr, ENVI, MATLAB, HDF5 or NumPy"
@@ -128,14 +142,16 @@ def _exposures(text: str) -> list[Location]:
 
 
 def _open_any(location: Location, variable: str | None, allow_grey: bool) -> Raster:
-    if not location.is_folder():
+    if location.is_file():
         return open_file(location, variable, allow_grey=allow_grey)
     if any((location / name).is_file() for name in _ZARR_METADATA):
         return _reader("zarr_source.open_zarr")(location, variable)
+    if location.suffix in WRITERS and (progress := _reader("site.progress_of")(location.address)):
+        raise FastspecError(f"{location.name} is unfinished: {progress}")
+    if not location.is_folder():
+        return open_file(location)  # For the store's own account of why not.
     if location.suffix == ".zarr":
-        raise FastspecError(
-            f"{location.name} has no Zarr metadata: if it is an unfinished cube, run the same command again"
-        )
+        raise FastspecError(f"{location.name} has no Zarr metadata: it is unfinished, or is not Zarr")
     return _reader("band_folder.open_band_folder")(location, open_file, PICTURE_SUFFIXES)
 
 
@@ -146,21 +162,20 @@ def _opened(location: Location, variable: str | None, *, allow_grey: bool = Fals
         raise FastspecError(f"{location.name} holds {raster.dtype} values, but integers or floats are needed")
     if max(raster.shape) >= 2**40 or min(raster.shape) < 0:
         raise FastspecError(f"{location.name} declares a size of {raster.shape}: its header is corrupt")
-    source = _source(uuid.uuid4().hex, location, variable)
-    source.raster = raster
+    require_plausible(location.name, math.prod(raster.chunks) * raster.shape[2] * raster.dtype.itemsize)
+    source = _Source(location, variable, raster)
     return replace(raster, read=source.read, fingerprint=source.fingerprint)
 
 
 class _Source:
     """An opened file. It pickles as its address, and is opened again where it is first read."""
 
-    def __init__(self, token: str, location: Location, variable: str | None) -> None:
-        self.token, self.location, self.variable = token, location, variable
-        self.raster: Raster | None = None
+    def __init__(self, location: Location, variable: str | None, raster: Raster | None = None) -> None:
+        self.location, self.variable, self.raster = location, variable, raster
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple:
-        return _source, (self.token, self.location, self.variable)
+        return _Source, (self.location, self.variable)
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         raster = self._opened()
@@ -179,11 +194,3 @@ class _Source:
             if self.raster is None:
                 self.raster = _open_any(self.location, self.variable, allow_grey=True)
             return self.raster
-
-
-_sources: WeakValueDictionary[str, _Source] = WeakValueDictionary()
-
-
-def _source(token: str, location: Location, variable: str | None) -> _Source:
-    """Copies of a raster within one process share one source, and so one decoded picture."""
-    return _sources.setdefault(token, _Source(token, location, variable))

@@ -17,21 +17,31 @@ from fastspec.io.location import Location
 from fastspec.io.raster import Georeference, Raster
 
 _PLACEMENT_TAGS = ("ModelTiepointTag", "ModelTransformationTag")
-_WORLD_FILES = (".tfw", ".tifw", ".wld")
 _DESCRIBED_WAVELENGTH = re.compile(r"(\d+(?:\.\d+)?) ?(nm|nanomet|um|µm|micromet)", re.IGNORECASE)
 
 Items = dict[str, dict[int | None, str]]
 """Values by lower-case name, then by band; None stands for the whole file."""
 
 
-def with_georeference(raster: Raster, location: Location, page: Any) -> Raster:
-    has_tags = any(tag in page.tags for tag in _PLACEMENT_TAGS)
-    if has_tags or (location.is_local and any(location.sibling(each).is_file() for each in _WORLD_FILES)):
-        return replace(raster, georeference=gdal_georeference(location, "GTiff"))
+def is_placed(page: Any) -> bool:
+    return any(tag in page.tags for tag in _PLACEMENT_TAGS)
+
+
+def with_georeference(raster: Raster, location: Location, has_tags: bool = False) -> Raster:
+    """From a file's own tags, or from a world file beside it: .tfw for .tif, .jgw for .jpg, and so on."""
+    suffix = location.suffix
+    world_files = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w") if location.is_local and suffix else ()
+    if has_tags or any(location.sibling(each).is_file() for each in world_files):
+        return replace(raster, georeference=gdal_georeference(location))
     return raster
 
 
-def gdal_georeference(location: Location, driver: str) -> Georeference | None:
+def gdal_no_data(page: Any) -> float | None:
+    text = page.tags.valueof("GDAL_NODATA")
+    return float(text.replace(",", ".")) if text else None
+
+
+def gdal_georeference(location: Location, driver: str | None = None) -> Georeference | None:
     """Where GDAL places a file."""
     with needs_extra("geo", "keeping a georeference"):
         import rasterio
@@ -51,13 +61,23 @@ def gdal_georeference(location: Location, driver: str) -> Georeference | None:
     return Georeference(crs.to_wkt() if crs else None, transform.to_gdal())
 
 
+def write_placed_pixel(path: Path, driver: str, georeference: Georeference) -> None:
+    """Have GDAL write a one-pixel file, from which a writer copies its spelling of a georeference."""
+    with needs_extra("geo", "keeping a georeference"):
+        import rasterio
+
+    crs = rasterio.crs.CRS.from_wkt(georeference.crs) if georeference.crs else None
+    transform = rasterio.Affine.from_gdal(*georeference.transform)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+        rasterio.open(path, "w", driver, 1, 1, 1, crs, transform, "uint16").close()
+
+
 def with_gdal_metadata(raster: Raster, page: Any) -> Raster:
-    items = _items(page.tags.valueof("GDAL_METADATA"))
+    items = gdal_items(page.tags.valueof("GDAL_METADATA"))
     planes = raster.shape[2]
-    if (marker := page.tags.valueof("GDAL_NODATA")) is not None:
-        code = float(marker.replace(",", "."))
-        if page.colormap is None:
-            raster = with_no_data(raster, code)
+    if page.colormap is None:  # A palette's no-data value is an index, and has been dealt with.
+        raster = with_no_data(raster, gdal_no_data(page))
     scales, offsets = (
         [float(items[name].get(band, default)) for band in range(planes)]
         for name, default in (("scale", 1), ("offset", 0))
@@ -73,7 +93,7 @@ def with_gdal_metadata(raster: Raster, page: Any) -> Raster:
     return raster
 
 
-def _items(xml: str | None) -> Items:
+def gdal_items(xml: str | None) -> Items:
     items: Items = defaultdict(dict)
     for item in ElementTree.fromstring(xml).iter("Item") if xml else ():
         band = item.get("sample")

@@ -9,6 +9,8 @@ from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from fastspec.model.archive import shown
+
 _LARGEST_HASHED = 2**25
 
 
@@ -27,8 +29,7 @@ class Location:
             text = url2pathname(urlsplit(text).path)
         if "://" not in text:
             return cls(str(Path(text).expanduser().absolute()), text)
-        parts = urlsplit(text)
-        return cls(text.rstrip("/"), f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
+        return cls(text.rstrip("/"), shown(text))
 
     @property
     def is_local(self) -> bool:
@@ -45,8 +46,9 @@ class Location:
     def sibling(self, suffix: str, *, keep_suffix: bool = False) -> "Location":
         """The file beside this one that has `suffix` in place of, or after, this one's."""
         cut = 0 if keep_suffix else len(self.suffix)
-        address, name = (text[: len(text) - cut] + suffix for text in (self.address, self.name))
-        return Location(address, name)
+        path, mark, query = (self.address, "", "") if self.is_local else self.address.partition("?")
+        path, name = (text[: len(text) - cut] + suffix for text in (path, self.name))
+        return Location(path + mark + query, name)
 
     def is_file(self) -> bool:
         return Path(self.address).is_file() if self.is_local else self._remote().isfile(self.address)

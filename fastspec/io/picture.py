@@ -1,5 +1,6 @@
 """JPEG, and the other 8-bit pictures that Pillow reads: BMP, GIF and WebP."""
 
+import threading
 from collections.abc import Callable
 from typing import BinaryIO
 
@@ -9,20 +10,21 @@ from PIL import ExifTags, Image, JpegImagePlugin
 
 from fastspec.colour import icc
 from fastspec.errors import FastspecError
-from fastspec.io.blocks import keep_decoded
 from fastspec.io.conventions import upright
 from fastspec.io.faults import require_plausible
+from fastspec.io.geotiff import with_georeference
 from fastspec.io.location import Location
 from fastspec.io.picture_colour import declared, not_rgb, untagged, with_profile
 from fastspec.io.raster import Raster
 
 _END_OF_IMAGE = b"\xff\xd9"
 _PIXELS_PER_JPEG_BYTE = 2048  # Huffman coding spends at least a bit on 64 pixels; this leaves a margin.
+_cap_lock = threading.Lock()
 
 
 def open_jpeg(location: Location) -> Raster:
     with location.open() as file:
-        header = JpegImagePlugin.JpegImageFile(file)  # Image.open would refuse a large panorama.
+        header = _jpeg_header(file)
         _require_end(file, location)
     if header.mode == "CMYK":
         raise not_rgb(location.name, "CMYK")
@@ -30,7 +32,7 @@ def open_jpeg(location: Location) -> Raster:
     require_plausible(location.name, width * height, location.size(), _PIXELS_PER_JPEG_BYTE)
     shape = (height, width, len(header.getbands()))
     raster = whole_picture(location, shape, np.uint8, lambda: imagecodecs.jpeg8_decode(location.read_bytes()))
-    return _as_declared(raster, header)
+    return _as_declared(raster, location, header)
 
 
 def open_picture(location: Location) -> Raster:
@@ -44,7 +46,7 @@ def open_picture(location: Location) -> Raster:
             return np.asarray(image.convert(mode))
 
     shape = (header.height, header.width, len(mode) - alpha)
-    return _as_declared(whole_picture(location, shape, np.uint8, decode, alpha=alpha), header)
+    return _as_declared(whole_picture(location, shape, np.uint8, decode, alpha=alpha), location, header)
 
 
 def whole_picture(
@@ -55,7 +57,7 @@ def whole_picture(
     *,
     alpha: bool = False,
 ) -> Raster:
-    """A picture that is one chunk: it is decoded at the first read, and kept."""
+    """A picture that is one chunk: every read decodes it all, so `tiles` reads it once and keeps it."""
 
     def read(rows: slice, columns: slice) -> np.ndarray:
         pixels = np.atleast_3d(decode())
@@ -64,8 +66,8 @@ def whole_picture(
         return pixels[rows, columns]
 
     fingerprint = location.fingerprint
-    return keep_decoded(
-        Raster(location.name, shape, np.dtype(dtype), read, shape[:2], alpha=alpha, fingerprint=fingerprint)
+    return Raster(
+        location.name, shape, np.dtype(dtype), read, shape[:2], alpha=alpha, fingerprint=fingerprint
     )
 
 
@@ -75,7 +77,17 @@ def read_exif(block: bytes | None) -> Image.Exif:
     return exif
 
 
-def _as_declared(raster: Raster, header: Image.Image) -> Raster:
+def _jpeg_header(file: BinaryIO) -> Image.Image:
+    """Pillow's cap on pixels would refuse a 200 Mpx phone photo, although it decodes nothing here."""
+    with _cap_lock:
+        cap, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return JpegImagePlugin.JpegImageFile(file)
+        finally:
+            Image.MAX_IMAGE_PIXELS = cap
+
+
+def _as_declared(raster: Raster, location: Location, header: Image.Image) -> Raster:
     exif = header.getexif()
     if raster.shape[2] == 3:
         if profile := header.info.get("icc_profile"):
@@ -85,7 +97,7 @@ def _as_declared(raster: Raster, header: Image.Image) -> Raster:
             raster = declared(raster, encoding)
         else:
             raster = untagged(raster)
-    return upright(raster, exif.get(ExifTags.Base.Orientation))
+    return upright(with_georeference(raster, location), exif.get(ExifTags.Base.Orientation))
 
 
 def _is_adobe_rgb(exif: Image.Exif) -> bool:

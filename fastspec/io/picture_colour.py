@@ -29,15 +29,14 @@ def declared(raster: Raster, encoding: Encoding) -> Raster:
 
 def with_profile(raster: Raster, profile: bytes) -> Raster:
     """Honour an embedded ICC profile."""
+    if icc.is_for_grey_or_ink(profile):  # Left over from before a conversion, and void for RGB.
+        return untagged(raster)
     try:
-        encoding = icc.profile_encoding(profile) if icc.is_rgb_profile(profile) else None
-        is_usable = icc.is_rgb_profile(profile)
-    except RuntimeError:
-        is_usable = False
-    if not is_usable:
+        encoding = icc.profile_encoding(profile)
+    except (RuntimeError, ValueError) as error:
         raise FastspecError(
-            f"{raster.name} has an ICC profile that is corrupt or not for RGB: export it again, or remove the profile"
-        )
+            f"{raster.name} has a corrupt ICC profile: export it again, or remove the profile"
+        ) from error
     return declared(raster, encoding) if encoding else _through_table(raster, profile)
 
 

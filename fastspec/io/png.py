@@ -12,6 +12,7 @@ from fastspec.colour.encoding import SRGB
 from fastspec.errors import FastspecError
 from fastspec.io.conventions import upright
 from fastspec.io.faults import DEFLATE_RATIO, require_plausible, require_size
+from fastspec.io.geotiff import with_georeference
 from fastspec.io.location import Location
 from fastspec.io.picture import read_exif, whole_picture
 from fastspec.io.picture_colour import declared, untagged, with_profile
@@ -44,6 +45,7 @@ def open_png(location: Location) -> Raster:
     )
     if kind & _COLOUR:
         raster = _as_declared(raster, header.info, chunks.get(b"cICP"), kind == _PALETTE)
+    raster = with_georeference(raster, location)
     return upright(raster, read_exif(chunks.get(b"eXIf")).get(ExifTags.Base.Orientation))
 
 
@@ -64,11 +66,9 @@ def _small_chunks(file: BinaryIO, name: str, size: int) -> dict[bytes, bytes]:
 def _as_declared(raster: Raster, info: dict[Any, Any], cicp: bytes | None, has_palette: bool) -> Raster:
     """Honour the colour chunks in the standard's order of precedence."""
     if cicp:
-        primaries, curve, _, is_full_range = cicp
-        if primaries in _CICP_PRIMARIES and curve in _CICP_CURVES and is_full_range:
-            encoding = icc.primaries_encoding(
-                _CICP_PRIMARIES[primaries], _CICP_CURVES[curve], "its cICP chunk"
-            )
+        gamut, curve, _, is_full_range = cicp
+        if gamut in _CICP_PRIMARIES and curve in _CICP_CURVES and is_full_range:
+            encoding = icc.primaries_encoding(_CICP_PRIMARIES[gamut], _CICP_CURVES[curve], "its cICP chunk")
             return declared(raster, encoding)
         if "icc_profile" not in info:
             raise FastspecError(

@@ -42,11 +42,15 @@ def side_by_side(rasters: Sequence[Raster], name: str) -> Raster:
         name=name,
         shape=(*first.shape[:2], sum(raster.shape[2] for raster in rasters)),
         read=partial(_read_all, tuple(rasters)),
-        chunks=(max(each.chunks[0] for each in rasters), max(each.chunks[1] for each in rasters)),
+        chunks=common_chunks(rasters),
         alpha=any(raster.alpha for raster in rasters),
         wavelengths=None,
         fingerprint=partial(_fingerprint, [raster.fingerprint for raster in rasters]),
     )
+
+
+def common_chunks(rasters: Sequence[Raster]) -> tuple[int, int]:
+    return max(each.chunks[0] for each in rasters), max(each.chunks[1] for each in rasters)
 
 
 def _read_all(rasters: Sequence[Raster], rows: slice, columns: slice) -> np.ndarray:

@@ -8,23 +8,21 @@ import numpy as np
 import tifffile
 
 from fastspec.errors import FastspecError
-from fastspec.io.blocks import extent, keep_decoded, overlaps
+from fastspec.io.blocks import extent, overlaps
 from fastspec.io.faults import DEFLATE_RATIO, require_plausible, require_size
 from fastspec.io.flat import FlatArray
 from fastspec.io.location import Location
 from fastspec.io.raster import Raster
 
-# The most that a byte can expand to under no compression, LZW, Deflate, PackBits and Zstandard.
-_RATIOS = {1: 1, 5: 4096, 8: DEFLATE_RATIO, 32946: DEFLATE_RATIO, 32773: 128, 50000: 2**16}
+# The most that a byte can expand to under no compression, LZW, JPEG, Deflate, PackBits and Zstandard.
+_RATIOS = {1: 1, 5: 4096, 7: 8192, 8: DEFLATE_RATIO, 32946: DEFLATE_RATIO, 32773: 128, 50000: 2**16}
 
 
 def page_raster(location: Location, page: Any, size: int) -> Raster:
     """All the samples of a page or frame, as stored. `size` is the file's."""
     layout = page.keyframe
     if layout.dtype is None or layout.imagedepth != 1:
-        raise FastspecError(
-            f"{location.name} holds a volume or an unusual sample format: export a plain TIFF"
-        )
+        raise FastspecError(f"{location.name} holds a volume or unusual samples: export a plain TIFF")
     segments = _Segments(location, page)
     segments.check(size)
     if layout.is_final and segments.are_contiguous():
@@ -36,7 +34,7 @@ def page_raster(location: Location, page: Any, size: int) -> Raster:
         return FlatArray(location, page.dataoffsets[0], dtype, shape, axes).raster()
     shape = (layout.imagelength, layout.imagewidth, layout.samplesperpixel)
     chunks = (min(segments.height, shape[0]), min(segments.width, shape[1]))
-    return keep_decoded(Raster(location.name, shape, segments.dtype, segments.read, chunks))
+    return Raster(location.name, shape, segments.dtype, segments.read, chunks)
 
 
 class _Segments:
@@ -63,12 +61,12 @@ class _Segments:
         if min(len(self.offsets), len(self.lengths)) < math.prod(self.grid):
             raise FastspecError(
                 f"{name} declares a size of {layout.imagewidth} x {layout.imagelength} pixels, in "
-                f"{math.prod(self.grid)} strips or tiles, but lists {len(self.offsets)}: its header is corrupt"
+                f"{math.prod(self.grid)} strips or tiles, but lists {len(self.offsets)}: it is corrupt"
             )
         require_size(name, int((self.offsets + self.lengths).max()), size)
         bits = int(np.min(layout.bitspersample))
         decoded = min(self.height, layout.imagelength) * min(self.width, layout.imagewidth) * layout.shaped[4]
-        if layout.compression in _RATIOS and self.lengths.any() and not layout.is_subsampled:
+        if layout.compression in _RATIOS and self.lengths.any():
             require_plausible(
                 name, 0 if layout.is_final else decoded * bits // 8, size, _RATIOS[layout.compression]
             )

@@ -9,7 +9,6 @@ import numpy as np
 
 from fastspec.colour.encoding import Encoding
 from fastspec.errors import FastspecError
-from fastspec.io.blocks import keep_decoded
 from fastspec.io.conventions import WAVELENGTH_NAMES, axis_roles, with_wavelengths
 from fastspec.io.raster import Raster
 
@@ -79,7 +78,7 @@ def sliced_raster(name: str, array: Any, roles: str, chunks: tuple[int, ...] | N
     block = (
         (min(chunks[roles.index("y")], rows), min(chunks[roles.index("x")], columns)) if chunks else (1, 1)
     )
-    return keep_decoded(Raster(name, (rows, columns, planes), dtype, read, (block[0] or 1, block[1] or 1)))
+    return Raster(name, (rows, columns, planes), dtype, read, (block[0] or 1, block[1] or 1))
 
 
 def whole_variable(name: str, load: Callable[[str], np.ndarray]) -> Callable[[str, Variable, str], Raster]:

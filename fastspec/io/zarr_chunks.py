@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import zarr
 
-from fastspec.io.blocks import LARGE_BLOCK, extent, overlaps
+from fastspec.io.blocks import extent, overlaps
 from fastspec.io.flat import FlatArray
 from fastspec.io.location import Location
 from fastspec.io.raster import Raster
 
+_LARGE_CHUNK_PIXELS = 2**22
 _MOST_STATS = 250_000
 _MOST_LISTED = 20_000
 _REMOTE_SAMPLE = 256
@@ -67,7 +68,11 @@ def uncompressed_raster(location: Location, array: Any, roles: str) -> Raster | 
     axes = roles.replace("-", "")
     dtype = _plain_dtype(array)
     shape = tuple(sides[role] for role in axes)
-    if dtype is None or sides["y"] * sides["x"] <= LARGE_BLOCK or math.prod(shape) != math.prod(array.chunks):
+    if (
+        dtype is None
+        or sides["y"] * sides["x"] <= _LARGE_CHUNK_PIXELS
+        or math.prod(shape) != math.prod(array.chunks)
+    ):
         return None
     if getattr(array.metadata, "order", "C") == "F":
         shape, axes = shape[::-1], axes[::-1]

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import zarr
 
-from fastspec.colour.encoding import CURVES, Encoding
 from fastspec.errors import FastspecError
 from fastspec.io.conventions import QUANTITIES, axis_roles, with_no_data, with_scale, with_wavelengths
 from fastspec.io.location import Location
@@ -61,8 +60,6 @@ def _array_raster(
     raster = uncompressed_raster(location, array, roles) or sliced_raster(name, array, roles, array.chunks)
     raster = replace(raster, name=name, fingerprint=partial(chunks_fingerprint, location))
     attributes = array.attrs
-    if attributes.get("encoding") in CURVES:
-        raster = replace(raster, encoding=Encoding().overridden(attributes["encoding"]))
     raster = with_no_data(raster, _fill_value(array))
     raster = with_scale(raster, attributes.get("scale_factor"), attributes.get("add_offset"), "scale_factor")
     if not dimensions:
