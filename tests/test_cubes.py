@@ -220,7 +220,8 @@ def test_the_command_mirrors_the_library(tmp_path, monkeypatch, capsys):
 def test_a_photo_needs_no_slow_import(tmp_path):
     Image.fromarray(picture(20, 20)).save(tmp_path / "p.jpg")
     script = (
-        "import sys; from fastspec.cli.main import main; assert main(['reconstruct', 'p.jpg', 'c.zarr']) == 0;"
+        "import sys; from fastspec.cli.main import main;"
+        "assert main(['reconstruct', 'p.jpg', 'c.zarr']) == 0;"
         "print({'xarray', 'dask.array', 'colour', 'distributed', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).endswith(

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import dask.array
@@ -82,6 +83,40 @@ def test_chunks_that_went_missing_are_written_again(cube):
     (cube / "spectra/c/1/0/2").write_bytes(b"")
     assert run(cube).tiles_skipped == 1
     np.testing.assert_allclose(read(cube), linear_model().predict(PIXELS), atol=1e-6)
+
+
+def test_a_finished_cube_that_lost_a_chunk_is_not_taken_for_whole(cube):
+    run(cube)
+    whole = contents(cube)
+    (cube / "spectra/c/1/3/3").write_bytes(b"")
+    with pytest.raises(FastspecError, match=r"lost some of its chunks.*--overwrite"):
+        run(cube)
+    run(cube, overwrite=True)
+    assert contents(cube) == whole
+
+
+def test_a_folder_that_vanishes_during_the_job_gives_no_cube(cube):
+    source = watched(PIXELS, [])
+
+    def remove_then_read(rows, columns):
+        shutil.rmtree(cube)
+        return source.read(rows, columns)
+
+    with pytest.raises(FastspecError, match="was removed"):
+        run(cube, replace(source, read=remove_then_read))
+    assert not opens_anywhere(cube)
+
+
+def test_a_file_that_appears_during_the_job_is_kept(tmp_path):
+    source, path = watched(PIXELS, []), tmp_path / "cube.tif"
+
+    def save_then_read(rows, columns):
+        path.write_text("mine")
+        return source.read(rows, columns)
+
+    with pytest.raises(FastspecError, match="not a cube"):
+        run(path, replace(source, read=save_then_read))
+    assert path.read_text() == "mine"
 
 
 @pytest.mark.parametrize("finished", [False, True])

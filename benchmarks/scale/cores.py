@@ -18,7 +18,5 @@ if __name__ == "__main__":
         one, two = seconds(threads=1), seconds(threads=2)
         with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
             processes = seconds()
-    print(
-        f"one thread {size / one:.1f} Mpx/s, two threads {size / two:.1f}, two processes {size / processes:.1f}"
-    )
+    print(f"Mpx/s: 1 thread {size / one:.1f}, 2 threads {size / two:.1f}, 2 processes {size / processes:.1f}")
     print(f"two threads are {one / two:.2f}x one; two processes reach {two / processes:.0%} of two threads")

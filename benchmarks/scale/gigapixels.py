@@ -13,7 +13,7 @@ def run(megapixels, bytes_per_pixel, **settings):
         )
         error = rig.worst_spot_error(cube)
     print(
-        f"{report.pixels:,} pixels, {report.shape[2]} bands: {seconds:.0f} s, {peak:.0f} MiB, error {error:.1e}"
+        f"{report.pixels:,} px, {report.shape[2]} bands: {seconds:.0f} s, {peak:.0f} MiB, error {error:.1e}"
     )
     assert error < 5e-5, "the cube differs from the reference"
 

@@ -18,17 +18,17 @@ NEW = {"bands": [450, 550, 620], "chunks": (2, 128, 128), "threads": 2, "overwri
 
 def work(started, source, cube, model):
     rig.warm_up(model, **NEW)
-    started.set()
+    started.send(True)
     rig.reconstruct(source, cube, model, **NEW)
 
 
 def start(*arguments):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["fastspec.workflows.reconstruct", "fastspec.io.zarr_cube", "xarray"])
-    started = context.Event()
+    heard, started = context.Pipe(duplex=False)
     process = context.Process(target=work, args=(started, *arguments))
     process.start()
-    assert started.wait(120), "the job did not start"
+    assert heard.poll(120), "the job did not start"
     return process
 
 

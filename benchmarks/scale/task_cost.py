@@ -32,6 +32,4 @@ if __name__ == "__main__":
                 lambda model=model: rig.reconstruct(source, cube, model, threads=1), cube
             )
             tile = seconds * TILE_PIXELS[1] / (given.megapixels * 1e6)
-            print(
-                f"{method}: a full tile takes {tile * 1e3:.0f} ms, so a scheduler feeds {tile / task:.0f} cores"
-            )
+            print(f"{method}: {tile * 1e3:.0f} ms a tile, so a scheduler feeds {tile / task:.0f} cores")

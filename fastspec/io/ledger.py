@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 
-from fastspec.io.storage import folder_at
+from fastspec.io.storage import StorageError, folder_at, is_remote
 
 FOLDER = ".fastspec"
 
@@ -50,6 +50,10 @@ class Progress:
         return f"{self.done:,} of {self.tiles:,} tiles are written; run the same job again to finish it"
 
 
+def _claim_key(job: JobId, tiles: int) -> str:
+    return f"{FOLDER}/job.{job}.{tiles}"
+
+
 class Ledger:
     """The ledger inside the folder that a job writes in."""
 
@@ -64,13 +68,21 @@ class Ledger:
 
     def claim(self, job: JobId, tiles: int) -> bool:
         """Make a claim, and then look for another's: of two different jobs, at most one sees none."""
-        key, earlier = f"{FOLDER}/job.{job}.{tiles}", self.jobs()
+        key, earlier = _claim_key(job, tiles), self.jobs()
         self.folder.put([(key, [])])
         if list(self.jobs()) == [job]:
             return True
         if job not in earlier:
             self.folder.remove(key)
         return False
+
+    def require_claim(self, job: JobId, tiles: int) -> None:
+        """A worker with a disk of its own would otherwise write chunks that the cube never gets."""
+        if not is_remote(self.home) and self.folder.get(_claim_key(job, tiles)) is None:
+            raise StorageError(
+                f"{self.home} was removed, or is on a disk that a worker does not share: "
+                "give a destination that all workers see, and run the job again"
+            )
 
     def record(self, job: JobId, tile: int, counts: Sequence[int]) -> None:
         """Note that all of a tile is stored."""

@@ -83,15 +83,17 @@ class Site:
             return None
         return shutil.disk_usage(next(folder for folder in Path(self.path).parents if folder.exists())).free
 
-    def survey(self, job: JobId) -> Survey:
-        """Decide where the job goes, or refuse it. Nothing is changed."""
+    def survey(self, job: JobId, damaged: bool = False) -> Survey:
+        """Decide where the job goes, or refuse it, changing nothing. A `damaged` cube is not finished."""
         unfinished = self._in_place.jobs() if self.writer.in_place else {}
         cube = self.writer.stored_attributes(self.path)  # Second, since a twin may be finishing just now.
         staged = {} if self.remote else self._staging.jobs()
-        if cube is not None and cube.get(JOB_ATTRIBUTE) == str(job):
+        if cube is not None and cube.get(JOB_ATTRIBUTE) == str(job) and not damaged:
             return Survey(self._in_place, self.path, finished=cube)
         abandoned = []
-        if cube is not None:
+        if damaged:
+            self._may_replace("a cube that has lost some of its chunks")
+        elif cube is not None:
             self._may_replace(f"a cube made with {job.changes(JobId.parse(cube.get(JOB_ATTRIBUTE)))}")
         elif unfinished and job not in unfinished:
             self._may_replace(f"an unfinished cube begun with {job.changes(next(iter(unfinished)))}")
@@ -136,9 +138,10 @@ class Site:
         if not claimed:
             raise FastspecError(f"another job is writing {self.name}: choose another name")
 
-    def publish(self, survey: Survey) -> None:
+    def publish(self, job: JobId, survey: Survey) -> None:
         """Put a whole cube in its place, and clear away the ledger."""
         if survey.ledger is self._staging:
+            self.survey(job)  # Refuses to replace anything that has appeared there meanwhile.
             self._staging.note("whole", True)
             self.recover()
         else:
@@ -164,7 +167,8 @@ class Site:
         """Remove what a kill just after this job's end left behind."""
         if self.writer.in_place and FOLDER in self._in_place.folder.names():
             self._in_place.close()
-        if not self.remote and job in self._staging.jobs():
+        staged = {} if self.remote else self._staging.jobs()
+        if job in staged or not (self.remote or staged or _holds_something(self._staging.home)):
             self._staging.discard()
 
 

@@ -60,11 +60,7 @@ class DiskFolder:
 
     def sizes(self, prefix: str) -> Iterator[tuple[str, int]]:
         """Every file at any depth under a prefix, by its key from there."""
-        root = self.path / prefix
-        for folder, _, names in os.walk(root):
-            for name in names:
-                path = Path(folder, name)
-                yield path.relative_to(root).as_posix(), path.stat().st_size
+        return _sizes(self.path / prefix, "") if (self.path / prefix).is_dir() else iter(())
 
     def remove(self, key: str = "") -> None:
         path = self.path / key
@@ -72,6 +68,15 @@ class DiskFolder:
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
+
+
+def _sizes(folder: os.PathLike[str], prefix: str) -> Iterator[tuple[str, int]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir():
+                yield from _sizes(entry, f"{prefix}{entry.name}/")
+            else:
+                yield prefix + entry.name, entry.stat().st_size
 
 
 def _write(path: Path, buffers: Sequence[Any]) -> None:

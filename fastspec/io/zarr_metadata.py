@@ -76,7 +76,7 @@ def cube_metadata(layout: Layout, attributes: dict[str, Any]) -> dict[str, bytes
 
 
 def _describe_values(layout: Layout, attributes: dict[str, Any]) -> dict[str, Any]:
-    about = {name: attributes[name] for name in ("quantity", "light") if name in attributes}
+    about: dict[str, Any] = {name: attributes[name] for name in ("quantity", "light") if name in attributes}
     about["long_name"] = f"estimated {about.get('quantity', 'spectrum')}"
     if about.get("quantity") == "reflectance":
         about["units"] = "1"

@@ -105,7 +105,7 @@ _in_use_lock = threading.Lock()
 def _make_room_for(cache: _ChunkCache) -> None:
     """Empty the caches of rasters no longer being read, or a list of scenes would all stay in memory."""
     with _in_use_lock:
-        _in_use[cache] = _in_use.pop(cache, None) or cache_bytes(cache.raster)
+        _in_use[cache] = _in_use.pop(cache, 0) or cache_bytes(cache.raster)
         held = 0
         for other, size in reversed(list(_in_use.items())[:-RASTERS_KEPT]):
             held += size

@@ -3,25 +3,31 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 from fastspec.errors import FastspecError, needs_extra
 
 
+def _distributed() -> Any:
+    """The package, if it is in use. Importing it waits for any thread that is halfway through doing so."""
+    return import_module("distributed") if "distributed" in sys.modules else None
+
+
 def _on_worker() -> bool:
     try:
-        sys.modules["distributed"].get_worker()
-    except (KeyError, ValueError):
+        _distributed().get_worker()
+    except ValueError:
         return False
     return True
 
 
 def current_client() -> Any:
     """The user's Client, or None. A task that is already on a worker does its work there."""
-    if "distributed" not in sys.modules or _on_worker():
+    if _distributed() is None or _on_worker():
         return None
     try:
-        return sys.modules["distributed"].Client.current()
+        return _distributed().Client.current()
     except ValueError:
         return None
 
@@ -44,7 +50,7 @@ def connected(address: str | None) -> Iterator[None]:
 
 def compute_inside_task(array: Any) -> Any:
     """Compute a window of a Dask array on this thread, or fetch it if its blocks live on a cluster."""
-    distributed = sys.modules.get("distributed")
+    distributed = _distributed()
     if distributed is None or not distributed.futures_of(array):
         return array.compute(scheduler="synchronous")
     if not _on_worker():

@@ -53,6 +53,7 @@ class Job:
 
 def run_tile(job: Job, number: int) -> Counts:
     """Read a tile once, then compute and store it a block at a time, while the block is in the cache."""
+    job.ledger.require_claim(job.id, len(job.tiles))
     tile = job.tiles[number]
     pixels, origin = read_with_halo(job.raster, tile.shifted(*job.corner), job.halo)
     counts = Counts()

@@ -70,6 +70,10 @@ class Build:
 
     def _look(self) -> tuple[Survey, dict[int, Counts], Plan]:
         survey, layout = self.site.survey(self.id), self.recipe.layout
+        if survey.finished and self.site.writer.in_place:
+            writer: Any = self.site.writer(survey.path, layout)
+            if not writer.intact_blocks().all():  # After a power cut, say, or a copy that broke off.
+                survey = self.site.survey(self.id, damaged=True)
         done = stored_tiles(survey.ledger, self.id, self.tiles, self.site.writer(survey.path, layout))
         plan = Plan(
             source=self.recipe.raster.name,
@@ -105,7 +109,7 @@ class Build:
                 if cheap and not isinstance(error, StorageError) and self._writers_have_stopped:
                     survey.ledger.discard()
                 raise
-            self.site.publish(survey)
+            self.site.publish(self.id, survey)
         return self._report(attributes, skipped=len(done))
 
     @property

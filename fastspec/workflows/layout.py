@@ -1,7 +1,6 @@
 """From a user's choices of region and storage to the layout of a cube."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from operator import index
 from typing import Any
 
@@ -59,7 +58,7 @@ class Storage:
 def _three(name: str, sides: Any) -> Any:
     if sides is None:
         return None
-    if np.shape(sides) != (3,) or not all(isinstance(side, Integral) and side > 0 for side in sides):
+    if np.shape(sides) != (3,) or not all(isinstance(side, int | np.integer) and side > 0 for side in sides):
         raise FastspecError(
             f"{name} are three positive whole numbers, bands, rows and columns, not {sides!r}"
         )

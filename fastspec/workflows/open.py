@@ -43,8 +43,9 @@ def open(
     raster = cached(open_raster(path, variable=variable))
     raster = as_raster(raster, encoding=encoding, white_level=white_level)
     if wavelengths is not None:
-        raster = replace(raster, wavelengths=as_wavelengths(wavelengths))
-        if np.size(raster.wavelengths) != raster.shape[2]:
+        centres = as_wavelengths(wavelengths)
+        raster = replace(raster, wavelengths=centres)
+        if len(centres) != raster.shape[2]:
             raise FastspecError(f"{raster.name} has {raster.shape[2]} bands: give that many wavelengths")
     is_cube = raster.wavelengths is not None or raster.quantity is not None
     array = _open_cube(raster) if is_cube else _open_image(raster)
