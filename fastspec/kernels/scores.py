@@ -6,7 +6,15 @@ import numpy as np
 
 from fastspec.kernels.compiling import inline, kernel
 from fastspec.kernels.simd.machine import LANES, flush_denormals, restore_denormals
-from fastspec.kernels.simd.memory import address_of, load, pointer_at, store, store_first, transpose_square
+from fastspec.kernels.simd.memory import (
+    address_of,
+    load,
+    pointer_at,
+    prefetch,
+    store,
+    store_first,
+    transpose_square,
+)
 from fastspec.kernels.simd.vectors import Vector, like, total, where
 
 RELATIVE, VALUES, SQUARED, PIXELS, ANGLE, GFC, DIRECTED, WITH_DATA = range(8)
@@ -104,7 +112,9 @@ def score(
         lowest, highest = _extremes(t, bands)
         least = max(highest, 0) * ROUNDING
         relative = values = squared = tt = te = like(lowest, 0)
+        ahead, step = (first + 2 * LANES, count) if truth_band_first else ((first + 2 * LANES) * bands, LANES)
         for band in range(bands):
+            prefetch(address_of(truth, ahead + band * step))  # Memory works while the divisions do.
             stored, guess = load(t, band * LANES, LANES), load(e, band * LANES, LANES)
             true = stored * gain
             error, positive = guess - true, stored > least

@@ -57,7 +57,8 @@ def _planes(raster: Raster, tile: Tile, planes: np.ndarray) -> np.ndarray:
 def _lazy(raster: Raster) -> Any:
     from fastspec.tiles.lazy import lazy_array
 
-    return lazy_array(partial(_planes, raster), raster.shape, raster.dtype, chunks=raster.chunks)
+    chunks = raster.chunks if all(raster.chunks) else (1, 1)
+    return lazy_array(partial(_planes, raster), raster.shape, raster.dtype, chunks=chunks)
 
 
 def _labelled(source: Any, result: Raster, runner: Runner) -> Any:

@@ -10,7 +10,7 @@ from fastspec.tiles.grid import Tile
 from fastspec.tiles.runner import Runner
 
 TILE_PIXELS = 2**17
-STRIP_PIXELS = 2**13
+STRIP_PIXELS = 2**14
 """The spectra of this many pixels stay in the cache from one step to the next."""
 
 

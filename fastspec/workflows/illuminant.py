@@ -23,7 +23,7 @@ from fastspec.workflows.gather import strips, whole_rows, working_bytes
 from fastspec.workflows.prepare import prepare
 from fastspec.workflows.scenes import check_same_size
 
-SMOOTHNESS_IF_GIVEN, SMOOTHNESS_IF_ESTIMATED = 1.0, 30.0
+SMOOTHNESS_IF_GIVEN, SMOOTHNESS_IF_ESTIMATED = 1.0, 100.0
 """Estimated reflectances all err the same way, which a supple light would absorb."""
 OUTLIER = 3.0
 """Pixels whose error is more than this many times the root mean square are left out of the next round."""
