@@ -10,10 +10,13 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "APlus": "methods.a_plus",
+    "APlusPlus": "methods.a_plus_plus",
     "Delaunay": "methods.delaunay",
     "FastspecError": "errors",
     "Linear": "methods.regression",
+    "Mesh": "methods.mesh",
     "Model": "model.model",
+    "Network": "model.network",
     "PCA": "methods.pca",
     "Polynomial": "methods.regression",
     "RBF": "methods.rbf",

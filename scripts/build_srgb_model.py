@@ -11,21 +11,14 @@ import sys
 from pathlib import Path
 
 import fastspec
-from fastspec.colour.reflectances import builtin_reflectances
 from fastspec.methods.table import BoundedTable
 
 SHIPPED = Path(fastspec.__file__).parent / "model" / "srgb.fastspec"
 
 
 def build() -> fastspec.Model:
-    wavelengths = range(400, 701, 10)
     return fastspec.fit(
-        BoundedTable(),
-        spectra=builtin_reflectances(wavelengths),
-        camera="srgb",
-        light="D65",
-        wavelengths=wavelengths,
-        physical=False,
+        BoundedTable(), camera="srgb", light="D65", wavelengths=range(400, 701, 10), physical=True
     )
 
 

@@ -15,9 +15,9 @@ from fastspec.kernels.products import blend, contract, transpose
 from fastspec.kernels.simd.linkage import call
 from fastspec.kernels.simd.machine import fence, flush_denormals, restore_denormals
 from fastspec.kernels.simd.memory import BLOCK, Pointer, address_of, load, planes_at, pointer_at
-from fastspec.kernels.simd.vectors import count_bits, where
+from fastspec.kernels.simd.vectors import bits, count_bits, where
 
-NO_DATA_COUNT, BRIGHT_COUNT, CLIPPED_COUNT = range(3)
+NO_DATA_COUNT, BRIGHT_COUNT, CLIPPED_COUNT, MARKED_COUNT = range(4)
 
 
 @inline
@@ -160,6 +160,9 @@ def drive(plan: Fields, image: Fields, out: Fields) -> None:
                     own = ((2 << (pixels - 1)) - 1) << halo
                     counts[NO_DATA_COUNT] += count_bits(missing & own)
                     counts[BRIGHT_COUNT] += count_bits(bright & own)
+                    if plan.survey:
+                        call(plan.survey, (newest, scratch + plan.raw, plan.survey_tables))
+                        counts[MARKED_COUNT] += count_bits(bits(raw[0] > 0) & own)
                 if plan.expand:
                     call(plan.expand, (newest, plan.expand_tables))
                 if y >= 0:

@@ -15,7 +15,7 @@ from fastspec.kernels.products import PADDING
 from fastspec.kernels.simd.memory import BLOCK
 
 _PLANE_BYTES = 4 * BLOCK
-_Driver = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+_Driver, _Locator = (ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * count) for count in (3, 4))
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Program:
     constrain: Formula | None = None
     """`constrain(pixel, spectra, tables)` changes the spectra in place."""
     readout: np.ndarray | None = None
+    survey: Formula | None = None
+    """`survey(pixel, marks, tables)` sets marks[0] to 1 for pixels that are to be counted, and else to 0."""
 
     def read_out(self, matrix: np.ndarray) -> "Program":
         """The program that gives `spectra @ matrix`. The matrix folds into the weights where it can."""
@@ -83,6 +85,7 @@ class Tally(NamedTuple):
     no_data: int
     bright: int
     clipped: int
+    marked: int
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
@@ -174,6 +177,7 @@ class Pipeline:
             "depth": program.depth,
             **self._link("expand", program.expand, FLOAT_PLANES),
             **self._link("locate", program.locate, FLOAT_PLANES, INDEX_PLANES, FLOAT_PLANES),
+            **self._link("survey", program.survey, FLOAT_PLANES, FLOAT_PLANES),
             **self._link("constrain", program.constrain, FLOAT_PLANES, FLOAT_PLANES),
         }
 
@@ -240,13 +244,13 @@ class Pipeline:
         `streams` writes past the cache, which suits an output that is larger than it.
         """
         if out.size == 0:
-            return Tally(0, 0, 0)
+            return Tally(0, 0, 0, 0)
         self._check(pixels, out, origin)
         memory = (ctypes.c_char * (self._scratch_bytes + 64))()
         start = -ctypes.addressof(memory) % 64
         image, target = self._views(pixels, out, origin, streams, ctypes.addressof(memory) + start)
         self._drive(self._plan.address, image.address, target.address)
-        return Tally(*(ctypes.c_int64 * 3).from_buffer(memory, start))
+        return Tally(*(ctypes.c_int64 * len(Tally._fields)).from_buffer(memory, start))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The program's output for a table of pixels, or with a halo, of their neighbours side by side."""
@@ -256,6 +260,22 @@ class Pipeline:
         out = np.empty((1, len(rows) * side, self.program.size), np.float32)
         self.run(strip.reshape(side, len(rows) * side, strip.shape[3]), out, (self.program.halo, 0))
         return out[0, self.program.halo :: side]
+
+
+def located(program: Program, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (pixels, depth) nodes and shares that a program's `locate` finds, for fitting its weights."""
+    formula, blocks = program.locate, -(-len(pixels) // BLOCK)
+    assert formula is not None
+    planes = np.zeros((blocks, max(formula.rows, program.channels), BLOCK), np.float32)
+    planes[:, : program.channels] = np.resize(pixels, (blocks, BLOCK, program.channels)).mT
+    nodes, shares = (np.empty((blocks, program.depth, BLOCK), dtype) for dtype in (np.int32, np.float32))
+    tables = Record(**formula.tables)
+    locate = _Locator(routine(formula.function, FLOAT_PLANES, INDEX_PLANES, FLOAT_PLANES, tables.type))
+    for block in zip(planes, nodes, shares):
+        locate(*(array.ctypes.data for array in block), tables.address)
+    return nodes.mT.reshape(-1, program.depth)[: len(pixels)], shares.mT.reshape(-1, program.depth)[
+        : len(pixels)
+    ]
 
 
 def has_runs(out: np.ndarray) -> bool:

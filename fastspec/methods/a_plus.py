@@ -103,7 +103,7 @@ class APlus(Method):
         keys = unit(sample.pixels).reshape(len(sample), -1, channels).sum(1)
         search = self._search(anchors)
 
-        def predict(maps: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        def predict(maps: np.ndarray, pixels: np.ndarray, _: int) -> np.ndarray:
             return Pipeline(self._blend(search, maps, channels))(pixels)
 
         solution = solve_anchored(training, anchors, keys, self.neighbours, self.ridge, predict)

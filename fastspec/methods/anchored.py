@@ -6,7 +6,7 @@ import numpy as np
 
 from fastspec.errors import FastspecError
 from fastspec.methods.method import Solution
-from fastspec.methods.training import Training, held_out_loss
+from fastspec.methods.training import Training, judge
 
 RIDGES = 10.0 ** np.arange(-2, -9, -1)
 _HELD_OUT_PAIRS = 50_000
@@ -67,11 +67,11 @@ def solve_anchored(
     keys: np.ndarray,
     neighbours: int,
     ridge: float | None,
-    predict: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    predict: Callable[[np.ndarray, np.ndarray, int], np.ndarray],
 ) -> Solution:
     """Fit each anchor's map on the pairs whose `keys` have the largest dot product with it.
 
-    `predict(maps, pixels)` gives spectra. The maps are held out by fold; the anchors' places are not.
+    `predict(maps, pixels, fold)` gives spectra. The maps are held out by fold; the anchors' places are not.
     """
     pool = _Pool(training, keys, neighbours)
     if not len(pool.pairs):
@@ -91,9 +91,12 @@ def solve_anchored(
     def estimates(candidate: float) -> np.ndarray:
         result = np.zeros_like(sample.spectra)
         for fold, own in zip(folds, moments[1:]):
-            result[sample.folds == fold] = predict(_maps(own, candidate), sample.pixels[sample.folds == fold])
+            result[sample.folds == fold] = predict(
+                _maps(own, candidate), sample.pixels[sample.folds == fold], fold
+            )
         return result
 
     if ridge is None:
-        ridge = float(min(RIDGES, key=lambda candidate: held_out_loss(sample.spectra, estimates(candidate))))
+        error = judge(sample.spectra)
+        ridge = float(min(RIDGES, key=lambda candidate: error(estimates(candidate))))
     return Solution({"maps": _maps(moments[0], ridge)}, estimates(ridge), {"ridge": ridge})

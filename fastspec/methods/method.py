@@ -39,6 +39,8 @@ class Method(ABC):
     exposure_invariant: ClassVar[bool] = False
     """Whether scaling a pixel scales its spectrum by as much."""
     three_channels_only: ClassVar[bool] = False
+    blends_nodes: ClassVar[bool] = False
+    """Whether each spectrum is a blend of nodes whose colours blend to its pixel. Constraints then cost nothing."""
 
     @property
     def halo(self) -> int:
@@ -74,6 +76,10 @@ class Method(ABC):
     @abstractmethod
     def program(self, arrays: Arrays, channels: int) -> Program:
         """How the kernel predicts with those arrays. Raises ValueError if they do not belong together."""
+
+    def physical_nodes(self, arrays: Arrays, sensitivities: np.ndarray) -> Arrays:
+        """The arrays with every node non-negative and true to its colour, for a method that `blends_nodes`."""
+        return arrays
 
     def _with_one_fold_held_out(self, training: Training, learn: Callable[[Training], Arrays]) -> Solution:
         """Learn twice: without one fold, to measure the error on it, and then from everything."""

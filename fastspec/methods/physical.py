@@ -10,6 +10,8 @@ from fastspec.kernels.simd.memory import Planes
 from fastspec.kernels.simd.vectors import Vector, bits, like, where
 
 ROUNDS = 8
+NODE_ROUNDS = 2000
+"""Nodes are constrained once, so they can take as long as they need."""
 FLOOR = 0.03
 """A band this share of the peak from a bound, or closer, can still move: else the system would be singular."""
 

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from fastspec.errors import FastspecError
-from fastspec.kernels.compiling import Fields
+from fastspec.kernels.compiling import Fields, inline
 from fastspec.kernels.maths import root
 from fastspec.kernels.pipeline import Formula, Pipeline, Program
 from fastspec.kernels.simd.memory import Planes
@@ -35,13 +35,19 @@ def terms(channels: int, degree: int, roots: bool) -> Iterator[Term]:
                 yield term
 
 
-def _expand(planes: Planes, tables: Fields) -> None:
+@inline
+def expand_terms(planes: Planes, tables: Fields) -> None:
+    """Follow the steps that `_expansion` lists."""
     for i in range(len(tables.roots)):
         row, source, degree = tables.roots[i]
         planes[row] = math.sqrt(max(planes[source], 0)) if degree == 2 else root(planes[source], degree)
     for i in range(len(tables.products)):
         row, left, right = tables.products[i]
         planes[row] = planes[left] * planes[right]
+
+
+def _expand(planes: Planes, tables: Fields) -> None:
+    expand_terms(planes, tables)
 
 
 @cache

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastspec.methods.method import Solution
-from fastspec.methods.training import Training, held_out_loss, relative_to
+from fastspec.methods.training import Training, judge, relative_to, trust
 
 RIDGES = 10.0 ** np.arange(0, -10.5, -0.5)
 
@@ -16,9 +16,7 @@ _MOST_CANCELLATION = 500
 
 def importance(spectra: np.ndarray, loss: str) -> np.ndarray:
     """(groups, pairs) weights. One group serves all bands for squared loss; relative loss has one per band."""
-    return (
-        np.ones((1, len(spectra))) if loss == "squared" else relative_to(spectra).T.astype(np.float64) ** -2
-    )
+    return np.ones((1, len(spectra))) if loss == "squared" else trust(spectra) / relative_to(spectra).T ** 2
 
 
 def moments(features: np.ndarray, spectra: np.ndarray, loss: str) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +102,8 @@ def solve_ridge(features: np.ndarray, training: Training, ridge: float | None, l
         estimates = _leave_one_out(features, spectra, loss)
     else:
         estimates = _leave_folds_out(features, training, ridges)
-    best = float(min(ridges, key=lambda candidate: held_out_loss(spectra, estimates(candidate))))
+    error = judge(spectra)
+    best = float(min(ridges, key=lambda candidate: error(estimates(candidate))))
     return Solution({"weights": path.weights(best)}, estimates(best), {"ridge": best})
 
 

@@ -16,7 +16,7 @@ from fastspec.kernels.pipeline import Formula, Pipeline, Program
 from fastspec.kernels.simd.memory import Planes
 from fastspec.kernels.simd.vectors import Vector, convert, where
 from fastspec.methods.method import Arrays, Method, Solution, require_shape
-from fastspec.methods.physical import constrained
+from fastspec.methods.physical import NODE_ROUNDS, constrained
 from fastspec.methods.regression import RootPolynomial
 from fastspec.methods.training import Moments, Pairs, Training
 
@@ -31,12 +31,16 @@ def knots(steps: int) -> np.ndarray:
 
 
 @inline
+def between_squares(position: Vector, last: int) -> tuple[Vector, Vector]:
+    """For knots k at k * |k|: the one below a position, up to `last`, and how far it is on the way to the next."""
+    distance = math.sqrt(abs(position))
+    knot = min(math.floor(where(position < 0, -distance, distance)), last)
+    return knot, (position - knot * abs(knot)) / abs(2 * knot + 1)
+
+
+@inline
 def _cell(x: Vector, steps: int) -> tuple[Vector, Vector]:
-    """The knot below x, counted from the one at zero, and how far x is on the way to the next."""
-    squared = max(x * where(x < 0, _BELOW_SCALE, steps * steps), -(BELOW**2))
-    distance = math.sqrt(abs(squared))
-    knot = min(math.floor(where(squared < 0, -distance, distance)), steps - 1)
-    return knot, (squared - knot * abs(knot)) / abs(2 * knot + 1)
+    return between_squares(max(x * where(x < 0, _BELOW_SCALE, steps * steps), -(BELOW**2)), steps - 1)
 
 
 def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> None:
@@ -58,11 +62,25 @@ def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> Non
     nodes[3], shares[3] = convert(corner + across, np.int32), least * exposure
 
 
+def _colours(steps: int, top: np.ndarray) -> np.ndarray:
+    return np.stack(np.meshgrid(*[knots(steps)] * 3, indexing="ij"), -1).reshape(-1, 3) * top
+
+
 def tabulate(function: Callable[[np.ndarray], np.ndarray], steps: int, top: np.ndarray) -> Arrays:
     """Sample a function of (n, 3) pixels, from below zero up to `top` in each channel."""
-    axis = knots(steps)
-    colours = np.stack(np.meshgrid(axis, axis, axis, indexing="ij"), -1).reshape(-1, 3) * top
-    return {"nodes": function(colours).astype(np.float32).reshape(*[len(axis)] * 3, -1), "top": top}
+    nodes = function(_colours(steps, top)).astype(np.float32)
+    return {"nodes": nodes.reshape(*[steps + 1 + BELOW] * 3, -1), "top": top}
+
+
+def constrain_table(arrays: Arrays, sensitivities: np.ndarray, highest: float = np.inf) -> Arrays:
+    """A table whose nodes lie between 0 and `highest` and give back their colours, wherever both can hold."""
+    nodes, top = arrays["nodes"], arrays["top"]
+    spectra = nodes.reshape(-1, nodes.shape[-1])
+    return tabulate(
+        lambda colours: constrained(spectra, colours, sensitivities, highest, NODE_ROUNDS),
+        len(nodes) - 1 - BELOW,
+        top,
+    )
 
 
 def look_up(arrays: Arrays) -> Program:
@@ -86,6 +104,7 @@ class BoundedTable(Method):
     top: float = 1.05
 
     three_channels_only: ClassVar[bool] = True
+    blends_nodes: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._require_whole("degree", 1, 6)
@@ -98,14 +117,12 @@ class BoundedTable(Method):
     def solve(self, training: Training) -> Solution:
         regression = RootPolynomial(self.degree)
         solution = regression.solve(training)
-        estimate = Pipeline(regression.program(solution.arrays, 3))
-
-        def bounded(spectra: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-            return constrained(spectra, pixels, training.sensitivities, self.top, rounds=2000)
-
-        arrays = tabulate(lambda colours: bounded(estimate(colours), colours), self.steps, np.ones(3))
+        table = tabulate(Pipeline(regression.program(solution.arrays, 3)), self.steps, np.ones(3))
         assert solution.held_out is not None
-        return Solution(arrays, bounded(solution.held_out, training.sample.pixels), solution.chosen)
+        held_out = constrained(
+            solution.held_out, training.sample.pixels, training.sensitivities, self.top, NODE_ROUNDS
+        )
+        return Solution(constrain_table(table, training.sensitivities, self.top), held_out, solution.chosen)
 
     def program(self, arrays: Arrays, channels: int) -> Program:
         return look_up(arrays)

@@ -1,6 +1,6 @@
 """What a method learns from: pairs, and the two kinds of summary that stand in for all of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
@@ -94,6 +94,20 @@ def relative_to(spectra: np.ndarray) -> np.ndarray:
     return np.maximum(spectra, np.maximum(0.01 * spectra.mean(-1, keepdims=True), DARKEST))
 
 
-def held_out_loss(spectra: np.ndarray, estimates: np.ndarray) -> float:
-    """What every search for a setting minimises: MRAE, with the floor of `relative_to`."""
-    return float(np.mean(np.abs(estimates - spectra) / relative_to(spectra), dtype=np.float64))
+def trust(spectra: np.ndarray) -> np.ndarray:
+    """A weight for each spectrum's relative errors, which are mostly noise where a band is near zero."""
+    return np.where(spectra.min(-1) > DARKEST, 1.0, 0.01)
+
+
+def relative_errors(spectra: np.ndarray, estimates: np.ndarray) -> np.ndarray:
+    """Each estimate's MRAE, with the floor of `relative_to`."""
+    return np.mean(np.abs(estimates - spectra) / relative_to(spectra), -1)
+
+
+def judge(spectra: np.ndarray) -> Callable[[np.ndarray], float]:
+    """What every search for a setting minimises: the MRAE of estimates of these spectra, weighted by `trust`."""
+    shares = trust(spectra)
+    weights = (shares[:, None] / (shares.sum() * spectra.shape[1] * relative_to(spectra))).astype(np.float32)
+    return lambda estimates: float(
+        np.einsum("pb,pb->p", np.abs(estimates - spectra), weights).sum(dtype=np.float64)
+    )

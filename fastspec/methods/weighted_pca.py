@@ -9,7 +9,7 @@ from fastspec.kernels.pipeline import Program
 from fastspec.methods.dictionary import representatives
 from fastspec.methods.method import Arrays, Method, Solution
 from fastspec.methods.pca import matching_maps
-from fastspec.methods.table import look_up, tabulate
+from fastspec.methods.table import constrain_table, look_up, tabulate
 from fastspec.methods.training import Pairs, Training
 
 _MOST_COMPONENTS = 31
@@ -56,6 +56,7 @@ class WeightedPCA(Method):
     steps: int = 20
 
     three_channels_only: ClassVar[bool] = True
+    blends_nodes: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._require_whole("steps", 1, 48)
@@ -71,6 +72,9 @@ class WeightedPCA(Method):
 
     def solve(self, training: Training) -> Solution:
         return self._with_one_fold_held_out(training, self._learn)
+
+    def physical_nodes(self, arrays: Arrays, sensitivities: np.ndarray) -> Arrays:
+        return constrain_table(arrays, sensitivities)
 
     def program(self, arrays: Arrays, channels: int) -> Program:
         return look_up(arrays)

@@ -7,6 +7,7 @@ import secrets
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -83,20 +84,28 @@ def open_file(path: str) -> IO[bytes]:
     return store.open(key, "rb")
 
 
-def write_file(path: str, content: bytes, overwrite: bool) -> None:
-    """Write the whole file or nothing. Only the same model, or on request another model, is replaced."""
+def check_destination(path: str, overwrite: bool) -> None:
+    """Refuse to replace anything but a model, and that only on request."""
     try:
         with open_file(path) as file:
-            if file.read(len(content) + 1) == content:
-                return
             if not overwrite:
                 raise FastspecError(f"{shown(path)} exists: choose another name, or ask to overwrite it")
             if not zipfile.is_zipfile(file) or _HEADER not in zipfile.ZipFile(file).namelist():
                 raise FastspecError(
                     f"{shown(path)} is not a model, so it is not overwritten: choose another name"
                 )
+    except IsADirectoryError:
+        raise FastspecError(f"{path} is a folder: give the name of a file for the model") from None
     except FileNotFoundError:
         pass
+
+
+def write_file(path: str, content: bytes, overwrite: bool) -> None:
+    """Write the whole file or nothing. Saving the same model again succeeds at once."""
+    with suppress(FileNotFoundError, IsADirectoryError), open_file(path) as file:
+        if file.read(len(content) + 1) == content:
+            return
+    check_destination(path, overwrite)
     if "://" in path:
         store, key = _remote(path)
         store.pipe_file(key, content)

@@ -14,6 +14,7 @@ from fastspec.colour.wavelengths import as_wavelengths
 from fastspec.colour.white_balance import as_gains
 from fastspec.errors import FastspecError
 from fastspec.kernels.pipeline import Program
+from fastspec.methods.expected_error import OUTPUTS, ErrorTable
 from fastspec.methods.method import Arrays, Method, make_method, require_shape
 from fastspec.methods.physical import constraint
 from fastspec.model import archive, arrays
@@ -21,6 +22,7 @@ from fastspec.model.predictor import Predictor
 from fastspec.model.readout import Readout, make_readout
 
 SHIPPED = "srgb"
+_ERRORS = "errors/"
 _SPACES = {"srgb": "sRGB", "xyz": "CIE XYZ", "camera": "a camera's raw values"}
 
 
@@ -41,13 +43,15 @@ class Model:
     """By type, the full scale of the integers that it was fitted on, where that was not the type's own."""
     white_balance: bool = False
     physical: bool = False
-    """Whether the kernel makes each spectrum non-negative and true to its pixel."""
+    """Whether each spectrum is made non-negative and true to its pixel."""
     quantity: str | None = None
     light: str | None = None
     held_out: dict[str, float] = field(default_factory=dict)
     """MRAE, angle, RMSE and GFC on pairs that were left out of a fit."""
     training: dict[str, Any] = field(default_factory=dict)
     """How many pairs it saw and skipped, how it was validated, and the settings that were searched for."""
+    error_table: ErrorTable | None = None
+    """What the held-out errors taught about each colour."""
 
     @property
     def channels(self) -> int:
@@ -63,7 +67,8 @@ class Model:
     def program(self) -> Program:
         """The arithmetic from linear channels to spectra."""
         program = self.method.program(self.arrays, self.channels)
-        return replace(program, constrain=constraint(self.sensitivities)) if self.physical else program
+        fused = self.physical and not self.method.blends_nodes
+        return replace(program, constrain=constraint(self.sensitivities)) if fused else program
 
     def predict(
         self,
@@ -85,7 +90,51 @@ class Model:
         of each spectrum out without forming the cube. For band-first output, give a transposed view as `out`.
         Dask arrays and paths stay lazy, and run on whatever computes them.
         """
-        readout = self.readout(bands, camera, light)
+        return self._predict(
+            rgb, self.readout(bands, camera, light), out, threads, encoding, white_level, gains
+        )
+
+    def predict_error(
+        self,
+        rgb: Any,
+        *,
+        threads: int | None = None,
+        encoding: str | None = None,
+        white_level: float | None = None,
+        gains: Any = None,
+    ) -> Any:
+        """How wrong `predict` is likely to be, with no ground truth: (..., channels) -> (..., 3).
+
+        The values are the expected MRAE, a bound that the MRAE stays under for nine pixels in ten,
+        and 1 where the colour is unlike any in training, so that neither figure can be trusted.
+        """
+        return self._predict(rgb, self.error_readout, None, threads, encoding, white_level, gains)
+
+    @property
+    def error_readout(self) -> Readout:
+        """The read-out that gives the values of `predict_error`."""
+        if self.error_table is None:
+            raise FastspecError(
+                "this model has no held-out errors to learn from: fit it with fastspec, on more pairs"
+            )
+        return Readout(None, len(OUTPUTS), None, "relative error", of_errors=True)
+
+    @property
+    def error_program(self) -> Program:
+        """The arithmetic from linear channels to expected errors."""
+        assert self.error_table is not None
+        return self.error_table.program()
+
+    def _predict(
+        self,
+        rgb: Any,
+        readout: Readout,
+        out: np.ndarray | None,
+        threads: int | None,
+        encoding: str | None,
+        white_level: float | None,
+        gains: Any,
+    ) -> Any:
         if not isinstance(rgb, np.ndarray | list | tuple):
             if out is not None:
                 raise FastspecError("out is for NumPy input: to store a lazy cube, use fastspec.reconstruct")
@@ -191,14 +240,19 @@ class Model:
         plain = {
             item.name: getattr(self, item.name)
             for item in fields(self)
-            if item.name not in ("arrays", "sensitivities")
+            if item.name not in ("arrays", "sensitivities", "error_table")
         }
         method = {"method": type(self.method).__name__, "settings": asdict(self.method)}
         return {**plain, **method, "wavelengths": self.wavelengths.tolist()}
 
     @property
     def _all_arrays(self) -> Arrays:
-        return {**self.arrays, "sensitivities": self.sensitivities}
+        errors = (
+            {}
+            if self.error_table is None
+            else {f"{_ERRORS}{name}": array for name, array in vars(self.error_table).items()}
+        )
+        return {**self.arrays, **errors, "sensitivities": self.sensitivities}
 
     @cached_property
     def digest(self) -> str:
@@ -226,13 +280,12 @@ def _restore(header: dict[str, Any], stored: dict[str, np.ndarray]) -> Model:
         raise ValueError("it holds values that are not finite numbers")
     method = make_method(header.pop("method"), **header.pop("settings"))
     wavelengths = as_wavelengths(header.pop("wavelengths"))
-    model = Model(
-        method,
-        stored,
-        wavelengths,
-        require_shape(stored.pop("sensitivities"), len(wavelengths), None),
-        **header,
-    )
+    sensitivities = require_shape(stored.pop("sensitivities"), len(wavelengths), None)
+    errors = {
+        name.removeprefix(_ERRORS): stored.pop(name) for name in list(stored) if name.startswith(_ERRORS)
+    }
+    table = ErrorTable(**errors).checked(sensitivities.shape[1]) if errors else None
+    model = Model(method, stored, wavelengths, sensitivities, error_table=table, **header)
     method.check(model.channels, len(wavelengths))
     if model.encoding not in CURVES or model.space not in (*_SPACES, None):
         raise ValueError("its input is of an unknown kind")

@@ -29,6 +29,8 @@ class Counts:
     """Pixels with a channel at the input's white level."""
     clipped: int = 0
     """Values that did not fit an integer output."""
+    unfamiliar: int = 0
+    """Pixels whose colour is unlike any in training."""
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other))))
@@ -46,6 +48,8 @@ class Predictor:
     readout: Readout
     step: float | None = None
     """The value of one count, for uint16 output."""
+    surveys: bool = False
+    """Whether it counts unfamiliar pixels."""
 
     @property
     def halo(self) -> int:
@@ -61,7 +65,14 @@ class Predictor:
     def digest(self) -> str:
         """Text that changes with anything that changes the output."""
         decoding = self.encoding.curve, self.encoding.full_scale(self.dtype), self.encoding.matrix, self.alpha
-        parts = (self.model.digest, *decoding, self.gains, self.readout.matrix, self.step)
+        parts = (
+            self.model.digest,
+            *decoding,
+            self.gains,
+            self.readout.matrix,
+            self.readout.of_errors,
+            self.step,
+        )
         digest = hashlib.sha256()
         for part in parts:
             digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
@@ -73,7 +84,9 @@ class Predictor:
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        program = self.model.program
+        program = self.model.error_program if self.readout.of_errors else self.model.program
+        if self.surveys and (table := self.model.error_table):
+            program = replace(program, survey=table.survey())
         if self.readout.matrix is not None:
             program = program.read_out(self.readout.matrix)
         if self.step is not None:
@@ -98,7 +111,7 @@ class Predictor:
                 f"float pixels reach {np.nanmax(pixels[np.isfinite(pixels)]):g}, but this model takes linear sRGB on a scale "
                 "with white at 1: for codes from 0 to 255, use uint8 or give encoding='srgb' and white_level=255"
             )
-        return Counts(out.shape[0] * out.shape[1], tally.no_data, tally.bright, tally.clipped)
+        return Counts(out.shape[0] * out.shape[1], *tally)
 
     def __getstate__(self) -> dict[str, Any]:
         """Machine code stays behind: each worker compiles for its own processor."""

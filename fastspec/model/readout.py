@@ -21,6 +21,8 @@ class Readout:
     """None where the outputs are a camera's channels."""
     quantity: str | None
     names: dict[str, str] = field(default_factory=dict)
+    of_errors: bool = False
+    """Whether it reads the model's expected errors in place of its spectra."""
 
     def describe(self) -> dict[str, Any]:
         """For a cube's attributes."""

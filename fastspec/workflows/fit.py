@@ -8,12 +8,14 @@ import numpy as np
 
 from fastspec.colour.cameras import camera_space
 from fastspec.colour.lights import light_name
+from fastspec.colour.reflectances import BUILTIN
 from fastspec.colour.white_balance import as_gains
 from fastspec.errors import FastspecError
+from fastspec.methods.expected_error import learn_errors
 from fastspec.methods.method import Method, Solution
 from fastspec.methods.physical import constrained
 from fastspec.methods.ridge import estimate_sensitivities
-from fastspec.methods.training import FOLDS, Pairs, Training, held_out_loss
+from fastspec.methods.training import DARKEST, FOLDS, Pairs, Training, judge
 from fastspec.metrics import summarise
 from fastspec.model.model import Model
 from fastspec.tiles.runner import Runner
@@ -22,6 +24,8 @@ from fastspec.workflows.prepare import measure_gains
 from fastspec.workflows.scenes import Scene, as_lights, pair_scenes, response_for
 
 _PAIRS_FOR_SENSITIVITIES = 10_000
+_NEGLIGIBLE = 1e-5
+"""A rise in MRAE that is only rounding."""
 
 
 def fit(
@@ -48,11 +52,15 @@ def fit(
 
     `rgb` and `spectra` are arrays, Dask arrays, xarrays, paths, (samples, ...) tables, or lists of scenes.
     With a `camera` and no `rgb`, the pixels are simulated, under a `light` or each of a list of lights.
+    With no `spectra` either, they are the built-in reflectances, by default under D65.
     `white_balance` divides each scene by its Shades of Grey, unless `gains` gives one row for all, or for each.
     `physical` makes spectra non-negative and true to their pixel. By default it is on if the camera is
-    given and the held-out error does not rise. `scale` is the stored value of a spectrum that stands for 1.
+    given or the method gets it for free, and the held-out error does not rise.
+    `scale` is the stored value of a spectrum that stands for 1.
     """
     _check_arguments(method, quantity, seed)
+    if rgb is None and spectra is None and camera is not None:
+        spectra, light = BUILTIN, "D65" if light is None else light
     reading = {"wavelengths": wavelengths, "scale": scale, "encoding": encoding, "white_level": white_level}
     scenes = pair_scenes(rgb, spectra, camera=camera, light=light, **reading)
     _check_scenes(method, scenes)
@@ -71,13 +79,13 @@ def fit(
     )
     training = Training(moments, sample, sources[0].is_chart, image.shape[2], sensitivities, seed, progress)
     solution = method.solve(training)
-    held_out, physical = _validate(
-        solution, training, physical if physical is not None or knows_camera else False
-    )
+    if physical is None and not (knows_camera or method.blends_nodes):
+        physical = False
+    pairs, estimates, physical = _held_out(solution, training, physical)
     space = image.encoding.space or (None if camera is None else camera_space(camera))
     return Model(
         method,
-        solution.arrays,
+        method.physical_nodes(solution.arrays, sensitivities) if physical else solution.arrays,
         np.asarray(cube.wavelengths),
         sensitivities,
         space=space,
@@ -89,7 +97,10 @@ def fit(
         physical=physical,
         quantity=quantity or cube.quantity or (None if light is None else "reflectance"),
         light=None if light is None else ", ".join(map(light_name, lights)),
-        held_out=held_out,
+        held_out=_summarise(pairs.spectra, estimates),
+        error_table=learn_errors(training, pairs, estimates, method.exposure_invariant)
+        if len(pairs)
+        else None,
         training={"scenes": len(scenes), **counts, "seed": int(seed), **solution.chosen},
     )
 
@@ -170,15 +181,28 @@ def _sensitivities(sample: Pairs, channels: int, response: np.ndarray | None) ->
     return response * (pixels * simulated).sum(0) / np.maximum(np.square(simulated).sum(0), 1e-300)
 
 
-def _validate(solution: Solution, training: Training, physical: bool | None) -> tuple[dict[str, float], bool]:
-    """The held-out errors, and whether the kernel is to constrain the spectra."""
-    if solution.held_out is None:
-        return {}, bool(physical)
-    rows = np.flatnonzero(np.isfinite(solution.held_out[:, 0]))
-    pairs, estimates = training.sample[rows], solution.held_out[rows]
-    if physical is not False:
-        sound = constrained(estimates, pairs.centres(training.channels), training.sensitivities)
-        physical = physical or held_out_loss(pairs.spectra, sound) <= held_out_loss(pairs.spectra, estimates)
-        estimates = sound if physical else estimates
-    errors = summarise(pairs.spectra, estimates)
-    return {name: error for name, error in errors.items() if np.isfinite(error)}, bool(physical)
+def _held_out(
+    solution: Solution, training: Training, physical: bool | None
+) -> tuple[Pairs, np.ndarray, bool]:
+    """The pairs that were held out, their estimates, and whether spectra are to be constrained."""
+    estimates = training.sample.spectra[:0] if solution.held_out is None else solution.held_out
+    rows = np.flatnonzero(np.isfinite(estimates[:, 0]))
+    pairs, estimates = training.sample[rows], estimates[rows]
+    if physical is False or not len(rows):
+        return pairs, estimates, bool(physical)
+    sound, error = (
+        constrained(estimates, pairs.centres(training.channels), training.sensitivities),
+        judge(pairs.spectra),
+    )
+    if physical or error(sound) <= error(estimates) + _NEGLIGIBLE:
+        return pairs, sound, True
+    return pairs, estimates, False
+
+
+def _summarise(spectra: np.ndarray, estimates: np.ndarray) -> dict[str, float]:
+    """Errors over the spectra with no band near zero, or over all if there are few such."""
+    counted = spectra.min(1) > DARKEST
+    rows = counted if 10 * counted.sum() >= len(counted) else slice(None)
+    return {
+        name: error for name, error in summarise(spectra[rows], estimates[rows]).items() if np.isfinite(error)
+    }

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastspec.colour.encoding import Encoding
+from fastspec.methods.expected_error import OUTPUTS
 from fastspec.model.model import Model
 from fastspec.model.predictor import Predictor
 from fastspec.model.readout import Readout
@@ -23,7 +24,9 @@ from fastspec.workflows.prepare import prepare
 def _window(raster: Raster, predictor: Predictor, tile: Tile, planes: np.ndarray) -> np.ndarray:
     if len(planes) < predictor.size:
         matrix = np.eye(predictor.size) if predictor.readout.matrix is None else predictor.readout.matrix
-        predictor = replace(predictor, readout=Readout(matrix[:, planes], len(planes), None, None))
+        predictor = replace(
+            predictor, readout=replace(predictor.readout, matrix=matrix[:, planes], size=len(planes))
+        )
     (pixels, origin), out = (
         read_with_halo(raster, tile, predictor.halo),
         np.empty((*tile.shape, len(planes)), np.float32),
@@ -97,8 +100,13 @@ class Request:
         wavelengths = self.readout.wavelengths
         if wavelengths is not None:
             coordinates["wavelength"] = ("wavelength", wavelengths, {"units": "nm"})
+        if self.readout.of_errors:
+            coordinates["error"] = ("error", list(OUTPUTS))
         attributes = {"quantity": self.readout.quantity, "light": self.model.light, **self.readout.describe()}
-        dimensions = (*kept, "channel" if wavelengths is None else "wavelength")
+        dimensions = (
+            *kept,
+            "error" if self.readout.of_errors else "channel" if wavelengths is None else "wavelength",
+        )
         return type(image)(
             spectra, coordinates, dimensions, "spectra", {k: v for k, v in attributes.items() if v}
         )

@@ -1,5 +1,6 @@
 """Getting a model ready for one image, which may take a pass over all of it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,12 @@ def prepare(
     gains: Any = None,
     step: float | None = None,
     runner: Runner | None = None,
+    surveys: bool = False,
 ) -> Predictor:
     """The function from this raster's tiles to their output, after checking that the model suits it."""
     model.check_channels(raster.shape[2], raster.name)
     encoding = model.decoded_as(raster.encoding, raster.dtype, raster.name)
     if model.white_balance and gains is None:
         gains = measure_gains(raster, encoding, runner or Runner(progress=False))
-    return model.predictor(encoding, raster.dtype, raster.alpha, gains, readout, step).checked()
+    predictor = model.predictor(encoding, raster.dtype, raster.alpha, gains, readout, step)
+    return replace(predictor, surveys=surveys).checked()

@@ -1,0 +1,196 @@
+"""A spectrum is brightness times a function of chromaticity, held as a triangular mesh of spectra."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastspec.errors import FastspecError
+from fastspec.kernels.compiling import Fields
+from fastspec.kernels.pipeline import Formula, Pipeline, Program, located
+from fastspec.kernels.simd.memory import Planes
+from fastspec.kernels.simd.vectors import convert, where
+from fastspec.methods.chromaticity import SIDE, fit_frame, knots, node_colours, place
+from fastspec.methods.method import Arrays, Method, Solution, require_shape
+from fastspec.methods.physical import NODE_ROUNDS, constrained
+from fastspec.methods.training import Pairs, Training, judge, trust
+
+STIFFNESSES = 10.0 ** np.arange(-9, -1.9, 0.5)
+_USUAL_STIFFNESS = 6
+"""Where the search starts, as a place in STIFFNESSES."""
+_TENSION = 100.0
+"""A slight penalty on slope, which levels the mesh off far from the training colours."""
+_HUBER = 0.2
+"""Errors in the logarithm that are larger than this count by their size, not their square."""
+_ROUNDS = 3
+_SEARCH_PAIRS = 40_000
+_NODES, _REACH = SIDE * SIDE, 2 * SIDE
+
+
+def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> None:
+    brightness, corner, u, v = place(pixel, tables.frame, tables.middle)
+    upper = u + v > 1
+    nodes[0], shares[0] = (
+        convert(where(upper, corner + (SIDE + 1), corner), np.int32),
+        abs(1 - u - v) * brightness,
+    )
+    nodes[1], shares[1] = convert(corner + SIDE, np.int32), where(upper, 1 - v, u) * brightness
+    nodes[2], shares[2] = convert(corner + 1, np.int32), where(upper, 1 - u, v) * brightness
+
+
+def _blend(frame: Arrays, nodes: np.ndarray) -> Program:
+    tables = {name: frame[name].astype(np.float32) for name in ("frame", "middle")}
+    return Program(3, nodes, locate=Formula(_locate, tables), depth=3)
+
+
+def _bending(middle: np.ndarray) -> np.ndarray:
+    """The energy of a thin plate under slight tension, as the lower diagonals of a matrix over the nodes."""
+    from scipy import sparse
+
+    def energies(lines: np.ndarray) -> list[Any]:
+        """Along one axis, the integrals of the squared value, slope and curvature."""
+        widths = np.diff(lines)
+        slope = np.diff(np.eye(SIDE), axis=0) / widths[:, None]
+        bend = np.diff(slope, axis=0)
+        integrals = (
+            np.diag(np.gradient(lines)),
+            slope.T * widths @ slope,
+            bend.T / np.gradient(lines)[1:-1] @ bend,
+        )
+        return [sparse.csr_array(integral) for integral in integrals]
+
+    u, v = map(energies, knots(middle))
+    terms = (1, 2, 0), (2, 1, 1), (1, 0, 2), (_TENSION, 1, 0), (_TENSION, 0, 1)
+    energy = sum(weight * sparse.kron(u[i], v[j], "csr") for weight, i, j in terms)
+    return np.array([np.pad(energy.diagonal(-d), (0, d)) for d in range(_REACH + 1)])
+
+
+class _Fit:
+    """Least squares, band by band, for the logarithm of each pair's spectrum at a brightness of 1.
+
+    Logarithms make errors relative, and keep the spectra positive however far the mesh extrapolates.
+    """
+
+    def __init__(self, pairs: Pairs, frame: Arrays, loss: str) -> None:
+        from scipy import sparse
+
+        nodes, shares = located(_blend(frame, np.zeros((_NODES, 1))), pairs.pixels)
+        brightness, level = shares.sum(1, keepdims=True), np.maximum(pairs.spectra, 0).mean(1, keepdims=True)
+        shares, starts, (i, j) = shares / brightness, np.arange(len(pairs) + 1), np.triu_indices(3)
+        self.design = sparse.csr_array((shares.ravel(), nodes.ravel(), 3 * starts), (len(pairs), _NODES))
+        entries = np.abs(nodes[:, i] - nodes[:, j]) * _NODES + np.minimum(nodes[:, i], nodes[:, j])
+        self.entries, places = np.unique(entries, return_inverse=True)
+        products = (shares[:, i].astype(np.float64) * shares[:, j]).ravel()
+        self.products = sparse.csc_array(
+            (products, places.ravel(), 6 * starts), (len(self.entries), len(pairs))
+        )
+        self.targets = np.log(np.maximum(pairs.spectra, 1e-3 * level) / brightness)
+        self.trust, self.loss = trust(pairs.spectra)[:, None].astype(np.float32), loss
+        if loss == "relative":
+            self.trust *= (np.bincount(nodes.min(1))[nodes.min(1), None] ** -0.4).astype(np.float32)
+
+    def _solve(self, weights: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+        from scipy.linalg import solveh_banded
+
+        weights = weights / weights.sum(0, dtype=np.float64)
+        grams, crosses = self.products @ weights, self.design.T @ (weights * self.targets)
+
+        def band(gram: np.ndarray, cross: np.ndarray) -> np.ndarray:
+            system = penalty.copy()
+            system.ravel()[self.entries] += gram
+            return solveh_banded(system, cross, lower=True, check_finite=False)
+
+        if weights.shape[1] == 1:
+            return band(grams[:, 0], crosses)
+        return np.column_stack([band(*sums) for sums in zip(grams.T, crosses.T)])
+
+    def nodes(self, penalty: np.ndarray, rounds: int) -> np.ndarray:
+        """Reweighted least squares. Weighting by estimate / truth as well makes the loss the MRAE itself."""
+        logarithms = self._solve(self.trust, penalty)
+        for _ in range(rounds):
+            errors = self.design @ logarithms.astype(np.float32) - self.targets
+            tilt = np.exp(errors.clip(-2, 2)) if self.loss == "relative" else 1
+            logarithms = self._solve(self.trust * tilt / np.maximum(np.abs(errors), _HUBER), penalty)
+        return np.exp(logarithms.clip(self.targets.min(0) - 1, self.targets.max(0) + 1)).astype(np.float32)
+
+
+def _usable(pairs: Pairs, frame: Arrays) -> np.ndarray:
+    brightness = pairs.pixels @ frame["frame"][2]
+    return (brightness > 1e-12 * max(brightness.max(), 1e-20)) & (pairs.spectra.max(1) > 1e-30)
+
+
+@dataclass(frozen=True)
+class Mesh(Method):
+    """Exposure-invariant and continuous, at three multiply-adds a band and with no search.
+
+    `stiffness` resists bending, and is searched on held-out pairs unless given. `loss="relative"` gives the
+    lowest MRAE, at the price of spectra that run low where they are least certain.
+    """
+
+    stiffness: float | None = None
+    loss: str = "logarithmic"
+
+    exposure_invariant: ClassVar[bool] = True
+    three_channels_only: ClassVar[bool] = True
+    blends_nodes: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        self._require_amount("stiffness")
+        self._require_choice("loss", "logarithmic", "relative")
+
+    def sample_size(self, channels: int, scenes: int) -> int:
+        return 200_000
+
+    def _search(self, pairs: Pairs, frame: Arrays, bending: np.ndarray) -> tuple[float, np.ndarray | None]:
+        """Walk downhill in held-out error. Returns the stiffness, and the held-out estimates with it."""
+        usable, choices = (
+            _usable(pairs, frame),
+            STIFFNESSES if self.stiffness is None else np.array([self.stiffness]),
+        )
+        at, others = (
+            min(_USUAL_STIFFNESS, len(choices) - 1),
+            [(rows, usable & (pairs.folds != fold)) for fold, rows in pairs.by_fold()],
+        )
+        if not all(rest.any() for _, rest in others):
+            return float(choices[at]), None
+        fits, error = (
+            [(rows, _Fit(pairs[rest], frame, self.loss)) for rows, rest in others],
+            judge(pairs.spectra),
+        )
+
+        def estimates(stiffness: float) -> np.ndarray:
+            result = np.empty_like(pairs.spectra)
+            for rows, fit in fits:
+                result[rows] = Pipeline(_blend(frame, fit.nodes(stiffness * bending, 1)))(pairs.pixels[rows])
+            return result
+
+        best = estimates(choices[at])
+        for step in 1, -1:
+            start = at
+            while 0 <= at + step < len(choices) and error(trial := estimates(choices[at + step])) < error(
+                best
+            ):
+                at, best = at + step, trial
+            if at != start:
+                break
+        return float(choices[at]), best
+
+    def solve(self, training: Training) -> Solution:
+        sample = training.sample
+        frame = fit_frame(sample.pixels, training.sensitivities)
+        if not (usable := _usable(sample, frame)).any():
+            raise FastspecError(
+                "no training pair is positive in both its pixel and its spectrum: give brighter ones"
+            )
+        bending = _bending(frame["middle"])
+        stiffness, held_out = self._search(sample[:_SEARCH_PAIRS], frame, bending)
+        nodes = _Fit(sample[usable], frame, self.loss).nodes(stiffness * bending, _ROUNDS)
+        return Solution({**frame, "nodes": nodes}, held_out, {"stiffness": stiffness})
+
+    def physical_nodes(self, arrays: Arrays, sensitivities: np.ndarray) -> Arrays:
+        colours = node_colours(arrays["frame"], arrays["middle"])
+        return {**arrays, "nodes": constrained(arrays["nodes"], colours, sensitivities, rounds=NODE_ROUNDS)}
+
+    def program(self, arrays: Arrays, channels: int) -> Program:
+        frame = {"frame": require_shape(arrays["frame"], 3, 3), "middle": require_shape(arrays["middle"], 2)}
+        return _blend(frame, require_shape(arrays["nodes"], _NODES, None))
