@@ -80,3 +80,15 @@ def test_a_truncated_source_leaves_no_output(tmp_path):
     with pytest.raises(FastspecError, match="is truncated"):
         fastspec.reconstruct(tmp_path / "a.tif", tmp_path / "cube.zarr")
     assert [path.name for path in tmp_path.iterdir()] == ["a.tif"]
+
+
+@pytest.mark.parametrize("name", ["cube.zarr", "cube.hdr", "cube.tif"])
+def test_a_cube_that_a_corrupt_tile_stopped_says_it_is_unfinished(tmp_path, name, monkeypatch):
+    monkeypatch.setattr("fastspec.workflows.build.CHEAP_SECONDS", 0)  # Or so short a job is cleared away.
+    source = tmp_path / "a.tif"
+    tifffile.imwrite(source, np.tile(RGB, (50, 40, 1)), tile=(256, 256), compression="zlib")
+    source.write_bytes(source.read_bytes()[:-40] + bytes(40))
+    with pytest.raises(FastspecError, match="it is corrupt"):
+        fastspec.reconstruct(source, tmp_path / name, bands=[550], threads=1, progress=False)
+    with pytest.raises(FastspecError, match="is unfinished"):
+        fastspec.open(tmp_path / name)

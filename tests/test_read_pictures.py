@@ -254,3 +254,9 @@ def test_a_jpeg_above_pillows_cap_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     assert pixels_of(tmp_path / "a.jpg").shape == RGB.shape
     assert Image.MAX_IMAGE_PIXELS == 10
+
+
+def test_a_truncated_dng_gives_both_sizes(tmp_path):
+    whole = truncate(write_dng(tmp_path / "a.dng", noise((40, 60), np.uint16)), 3000)
+    with pytest.raises(FastspecError, match=f"truncated.* {whole} bytes.* 3000"):
+        open_raster(tmp_path / "a.dng")

@@ -1,13 +1,16 @@
 """Camera raw files, through LibRaw: the sensor's own linear values, with black subtracted."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import tifffile
 
 from fastspec.colour.encoding import Encoding
 from fastspec.errors import FastspecError, needs_extra
 from fastspec.io.conventions import upright
+from fastspec.io.faults import require_size
 from fastspec.io.location import Location
 from fastspec.io.picture import whole_picture
 from fastspec.io.raster import Raster
@@ -38,12 +41,23 @@ def open_raw(location: Location) -> Raster:
                 user_flip=0,
             )
 
+    _require_whole(location)
     with load() as raw:
         sizes, colours = raw.sizes, raw.color_desc[: raw.num_colors].decode()
     if colours != "RGB":
         raise FastspecError(f"{location.name} is from a greyscale or {colours} sensor, but RGB is needed")
     raster = whole_picture(location, (*_square_pixels(sizes), 3), np.uint16, develop)
     return upright(replace(raster, encoding=_ENCODING), _EXIF_ORIENTATIONS[sizes.flip & 7])
+
+
+def _require_whole(location: Location) -> None:
+    """A DNG is a TIFF. LibRaw would print its own complaint, and give no sizes."""
+    end = 0
+    with suppress(Exception), location.open() as file, tifffile.TiffFile(file) as tiff:  # Not a DNG, then.
+        first = tiff.pages.first
+        for page in (first, *(first.pages or ())) if first.is_dng else ():
+            end = max(end, *map(sum, zip(page.dataoffsets, page.databytecounts)))
+    require_size(location.name, end, location.size())
 
 
 def _square_pixels(sizes: Any) -> tuple[int, int]:
