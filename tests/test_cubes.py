@@ -205,6 +205,13 @@ def test_an_opened_image_gives_the_cube_that_its_file_does(tmp_path, settings, a
     np.testing.assert_allclose(lazy.transpose("y", "x", ...), read(tmp_path / "file.zarr"), atol=1e-6)
 
 
+def test_an_image_that_the_user_has_scaled_is_not_scaled_again(tmp_path):
+    pixels = picture(40, 50).astype(np.uint16) * 16
+    image = fastspec.open(save_zarr(tmp_path / "i.zarr", pixels), white_level=4095)
+    fastspec.reconstruct(image / 4095, tmp_path / "c.zarr", linear_model())
+    np.testing.assert_allclose(read(tmp_path / "c.zarr"), pixels / 4095 @ BASIS, atol=1e-5)
+
+
 def test_the_command_mirrors_the_library(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     linear_model().save("m.fastspec")

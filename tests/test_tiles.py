@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from dataclasses import replace
 from itertools import count, product
 
 import dask.array
@@ -10,7 +11,7 @@ import pytest
 import xarray
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jobs import linear_model, picture, watched
+from jobs import linear_model, picture, stacked_model, watched
 
 import fastspec
 from fastspec.errors import FastspecError
@@ -152,3 +153,50 @@ def test_a_lazy_array_computes_little_more_than_is_selected(index, most):
     expected = axes[0] * 1e7 + axes[1] * 100 + axes[2]
     assert np.array_equal(selected, expected if selected.shape == expected.shape else expected.T)
     assert sum(computed) <= most
+
+
+@pytest.mark.parametrize(
+    ("selection", "most"),
+    [({"y": 900, "x": 1500}, 9), ({"y": slice(5, 25), "x": slice(7, 37), "wavelength": 3}, 22 * 32)],
+)
+def test_a_lazy_cube_reads_little_more_of_its_file_than_is_selected(monkeypatch, selection, most):
+    pixels, reads = picture(2000, 3000), []
+    monkeypatch.setattr(
+        "fastspec.workflows.open.open_raster", lambda *_, **__: watched(pixels, reads, chunks=(256, 256))
+    )
+    selected = stacked_model().predict(fastspec.open("image")).isel(selection).values
+    assert sum(Tile(*window).pixels for window in reads) <= most
+    whole = xarray.DataArray(stacked_model().predict(pixels[:1000, :1600]), dims=("y", "x", "wavelength"))
+    np.testing.assert_allclose(selected, whole.isel(selection), atol=1e-6)
+
+
+def test_a_lazy_array_is_read_without_its_blocks():
+    asked = []
+
+    def values(tile, planes):
+        asked.append(tile.shape)
+        return picture(2000, 2000)[tile.rows, tile.columns, planes]
+
+    cube = xarray.DataArray(
+        lazy_array(values, (2000, 2000, 3), np.uint8, planes_first=True), dims=("band", "y", "x")
+    )
+    assert np.array_equal(as_raster(cube).read(slice(1, 3), slice(4, 9)), picture(2000, 2000)[1:3, 4:9])
+    assert asked == [(2, 5)]
+
+
+def test_dask_s_default_chunks_fit_the_default_budget(tmp_path):
+    image = dask.array.zeros((50_000, 50_000, 3), dtype=np.uint8)
+    raster = replace(as_raster(image), fingerprint=lambda: "")
+    plan = fastspec.reconstruct(
+        raster, tmp_path / "c.zarr", linear_model(), region=np.s_[:99, :], threads=2, dry_run=True
+    )
+    assert plan.threads == 2
+
+
+def test_a_variable_that_xarray_has_not_loaded_is_sliced(tmp_path):
+    pixels = picture(20, 30)
+    xarray.Dataset({"rgb": (("band", "y", "x"), pixels.transpose(2, 0, 1))}).to_zarr(
+        tmp_path / "i", zarr_format=2
+    )
+    image = xarray.open_zarr(tmp_path / "i", chunks=None).rgb
+    assert np.array_equal(as_raster(image).read(slice(3, 11), slice(4, 29)), pixels[3:11, 4:29])

@@ -40,7 +40,7 @@ def over_budget(rasters: Sequence[Raster], needed: int, budget: int) -> OverBudg
     worst = max(rasters, key=chunk_bytes)
     remedy = f"give a larger budget (--memory {needed // 2**20 + 1}MiB)"
     if 8 * chunk_bytes(worst) > needed or worst.chunks[1] >= worst.shape[1] > 2**14:
-        remedy += ", or save it as a tiled TIFF or a Zarr array with small chunks"
+        remedy += ", or give it smaller chunks, as a tiled TIFF, a Zarr array or a Dask array"
     return OverBudgetError(
         f"{worst.name} needs {format_bytes(needed)} of memory and the budget is {format_bytes(budget)}: "
         f"{remedy}"

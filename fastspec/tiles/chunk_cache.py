@@ -11,7 +11,7 @@ import numpy as np
 from fastspec.io.raster import Raster
 
 LARGE_CHUNK_PIXELS = 512 * 512
-CHUNKS_KEPT = 4  # Those that meet at a corner.
+HUGE_CHUNK_BYTES = 64 * 2**20
 RASTERS_KEPT = 2  # An image and its cube, however large.
 SPARE_BYTES = 128 * 2**20  # For the chunks of other rasters.
 
@@ -35,12 +35,17 @@ def has_large_chunks(raster: Raster) -> bool:
     return rows * columns > LARGE_CHUNK_PIXELS
 
 
+def _chunks_kept(raster: Raster) -> int:
+    """The four that meet at a corner; or three, so that Dask's default of 128 MiB fits the default budget."""
+    return 3 if chunk_bytes(raster) > HUGE_CHUNK_BYTES else 4
+
+
 def cache_bytes(raster: Raster) -> int:
     """The most that the cache holds of this raster, with room to decode one chunk more."""
     if not has_large_chunks(raster):
         return 0
     whole = raster.shape[0] * raster.shape[1] * pixel_bytes(raster)
-    return min(whole, CHUNKS_KEPT * chunk_bytes(raster)) + chunk_bytes(raster)
+    return min(whole, _chunks_kept(raster) * chunk_bytes(raster)) + chunk_bytes(raster)
 
 
 def cached(raster: Raster) -> Raster:
@@ -48,11 +53,17 @@ def cached(raster: Raster) -> Raster:
     return replace(raster, read=_ChunkCache(raster)) if has_large_chunks(raster) else raster
 
 
+class _Chunk:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.values: np.ndarray | None = None
+
+
 class _ChunkCache:
     def __init__(self, raster: Raster) -> None:
         self.raster = raster
         self.lock = threading.Lock()
-        self.chunks: OrderedDict[tuple[int, int], np.ndarray] = OrderedDict()
+        self.chunks: OrderedDict[tuple[int, int], _Chunk] = OrderedDict()
 
     def __reduce__(self) -> tuple:
         return _ChunkCache, (self.raster,)
@@ -73,19 +84,17 @@ class _ChunkCache:
 
     def _chunk(self, top: int, left: int) -> np.ndarray:
         _make_room_for(self)
-        with self.lock:  # Other threads wait for the chunk rather than decode it too.
+        with self.lock:
             chunks = self.chunks
-            if (top, left) not in chunks:
-                if len(chunks) == CHUNKS_KEPT:
-                    chunks.popitem(last=False)
-                height, width = chunk_shape(self.raster)
-                bottom, right = (
-                    min(top + height, self.raster.shape[0]),
-                    min(left + width, self.raster.shape[1]),
-                )
-                chunks[top, left] = self.raster.read(slice(top, bottom), slice(left, right))
-            chunks.move_to_end((top, left))
-            return chunks[top, left]
+            chunk = chunks[top, left] = chunks.pop((top, left), None) or _Chunk()
+            if len(chunks) > _chunks_kept(self.raster):
+                chunks.popitem(last=False)
+        with chunk.lock:  # Other threads that want this chunk wait for it, rather than decode it too.
+            if chunk.values is None:
+                (height, width), (rows, columns, _) = chunk_shape(self.raster), self.raster.shape
+                window = slice(top, min(top + height, rows)), slice(left, min(left + width, columns))
+                chunk.values = self.raster.read(*window)
+            return chunk.values
 
 
 def _pieces(window: slice, length: int, side: int) -> list[tuple[int, slice, slice]]:

@@ -7,6 +7,7 @@ import numpy as np
 from fastspec.colour.encoding import Encoding
 from fastspec.io.raster import Georeference
 
+CODES = "fastspec_codes"
 PLANES = ("wavelength", "wavelengths", "band", "bands", "channel", "channels", "c", "rgb", "colour", "color")
 ROWS = ("y", "row", "rows", "lat", "latitude", "line", "lines", "height")
 COLUMNS = ("x", "column", "columns", "col", "lon", "longitude", "width")
@@ -25,9 +26,16 @@ def in_raster_order(array: Any) -> Any:
     return array.transpose(..., *planes)
 
 
+def holds_codes(array: Any) -> bool:
+    """Whether these are still a file's own numbers: arithmetic keeps attrs, but drops the encoding."""
+    return CODES in array.encoding
+
+
 def encoding_of(array: Any) -> Encoding:
     """What `fastspec.open` noted about an image's numbers."""
     space, white = array.attrs.get("space"), array.attrs.get("white_level")
+    if array.dtype.kind == "f" and not holds_codes(array):
+        white = None
     if space is None and white is None:
         return Encoding()
     curve = "linear" if space is not None and array.dtype.kind == "f" else None

@@ -13,7 +13,7 @@ from fastspec.io.array import array_raster
 from fastspec.io.raster import Raster
 from fastspec.tiles.chunk_cache import cached
 from fastspec.tiles.cluster import compute_inside_task
-from fastspec.tiles.labelled import encoding_of, georeference_of, in_raster_order, wavelengths_of
+from fastspec.tiles.labelled import encoding_of, georeference_of, holds_codes, in_raster_order, wavelengths_of
 
 
 def as_raster(source: Any, *, encoding: str | None = None, white_level: float | None = None) -> Raster:
@@ -43,7 +43,15 @@ def _wrap(source: Any) -> Raster:
         raise FastspecError(f"a Dataset is not an image: choose one of its variables, {list(source)}")
     if isinstance(source, np.ndarray) or not hasattr(source, "chunks"):
         return array_raster(_with_three_axes(np.asanyarray(source)))
-    return _from_lazy(source)
+    return _unwrapped(source, (0, 1, 2)) or _from_lazy(source)
+
+
+def _unwrapped(array: Any, order: tuple[int, ...]) -> Raster | None:
+    if not hasattr(array, "dask"):
+        return None
+    from fastspec.tiles.lazy import unwrapped
+
+    return unwrapped(array, order)
 
 
 def _with_three_axes(array: Any) -> Any:
@@ -72,13 +80,16 @@ def _read(array: Any, rows: slice, columns: slice) -> np.ndarray:
     return np.asarray(compute_inside_task(window) if hasattr(window, "dask") else window)
 
 
-def _from_labelled(array: Any) -> Raster:
-    array = in_raster_order(array)
-    # A variable that xarray has not loaded yet is sliced, not loaded.
-    unloaded = array.chunks is None and array.ndim == 3 and not array.variable._in_memory
-    raster = _from_lazy(array.variable) if unloaded else _wrap(array.data)
+def _from_labelled(given: Any) -> Raster:
+    array = in_raster_order(given)
+    if array.chunks is not None:
+        raster = _unwrapped(given.data, tuple(map(array.dims.index, given.dims))) or _from_lazy(array.data)
+    elif array.ndim == 3 and not array.variable._in_memory:
+        raster = _from_lazy(array.variable)  # Sliced from its file, not loaded.
+    else:
+        raster = _wrap(array.data)
     raster = replace(raster, encoding=encoding_of(array))
-    if array.dtype.kind == "f" and "stored_dtype" in array.attrs:
+    if holds_codes(array) and "stored_dtype" in array.attrs:
         stored = np.dtype(array.attrs["stored_dtype"])
         raster = replace(raster, read=partial(_as_stored, raster.read, stored), dtype=stored, alpha=True)
     return replace(

@@ -15,6 +15,7 @@ from fastspec.io.placement import cf_attributes, pixel_centres
 from fastspec.io.raster import Raster
 from fastspec.tiles.chunk_cache import cached
 from fastspec.tiles.grid import Tile
+from fastspec.tiles.labelled import CODES
 from fastspec.tiles.lazy import lazy_array
 from fastspec.tiles.source import as_raster
 
@@ -82,7 +83,10 @@ def _open_image(raster: Raster) -> xarray.DataArray:
             attributes["white_level"] = encoding.white
         if dtype != raster.dtype:
             attributes["stored_dtype"] = raster.dtype.name
-    return xarray.DataArray(values, dims=("y", "x", "channel"), name="image", attrs=attributes)
+    image = xarray.DataArray(values, dims=("y", "x", "channel"), name="image", attrs=attributes)
+    if encoding.curve is None:
+        image.encoding[CODES] = True
+    return image
 
 
 def _read_stored(raster: Raster, tile: Tile, planes: np.ndarray) -> np.ndarray:
