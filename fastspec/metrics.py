@@ -67,7 +67,7 @@ def _flat(spectra: np.ndarray) -> tuple[np.ndarray, bool]:
     """Float32 values with no copy where they are stored band-first or band-last, and which it is."""
     planes = np.moveaxis(spectra, -1, 0)
     band_first = planes.strides[0] > planes.strides[-1] and not spectra.flags.c_contiguous
-    flat = np.require(planes if band_first else spectra, np.float32, "CA").reshape(-1)
+    flat = np.require(planes if band_first else spectra, np.float32, ["C", "A"]).reshape(-1)
     flat.flags.writeable = False  # So that one compiled kernel serves read-only arrays too.
     return flat, band_first
 

@@ -138,3 +138,12 @@ assert numpy.get_printoptions() == before
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_the_eye_is_blind_to_infrared_but_a_camera_may_not_be():
+    wide = np.arange(400.0, 1001, 10)
+    response = camera_response("srgb", wide, "FL2")
+    np.testing.assert_array_equal(response[:39], camera_response("srgb", wide[:39], "FL2"))
+    assert not response[39:].any()
+    with pytest.raises(FastspecError, match="cover 380 to 780 nm"):
+        camera_response("Nikon D5100", wide)

@@ -171,3 +171,12 @@ def test_the_command_pairs_files_by_name(model, tmp_path, monkeypatch, capsys):
     (tmp_path / "rgb/lake2_rgb.npy").rename("rgb/hill_rgb.npy")
     assert main(command) == 1
     assert "cannot pair" in capsys.readouterr().err
+
+
+def test_a_cluster_gives_the_same_scores(model):
+    distributed = pytest.importorskip("distributed")
+    cube = scene(1, 200, 150)
+    options = {"spectra": cube, "camera": "cie1964", "exposures": [1, 2], "memory": "16MB"}
+    with distributed.Client(n_workers=1, threads_per_worker=1, dashboard_address=None):
+        remote = fastspec.evaluate(model, **options)
+    assert dict(remote.at(2)) == pytest.approx(dict(fastspec.evaluate(model, **options).at(2)), rel=1e-6)

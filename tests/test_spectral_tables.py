@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from fastspec import FastspecError
+from fastspec.colour.pixel_tables import read_pixels
 from fastspec.colour.tables import read_table
 from fastspec.workflows.cubes import open_cube
+from fastspec.workflows.scenes import open_image
 
 NM = [400, 410, 420, 430]
 VALUES = np.array([[0.1, 0.25, 0.5, 0.125], [0.9, 0.75, 0.05, 0.3]])
@@ -136,3 +138,22 @@ def test_percent_is_declared_or_asked_for(write):
     with pytest.raises(FastspecError, match="100 for percent"):
         open_cube(undeclared)
     np.testing.assert_allclose(values(undeclared, scale=100), VALUES, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.1,0.2,0.3\n0.4,0.5,0.6\n",
+        "Chart 2\npatch;B;G;R;weight\nleaf;0,3;0,2;0,1;7\n\nbark;0,6;0,5;0,4;7\n",
+        ",first,second,third\n0,0.1,0.2,0.3\n1,0.4,0.5,0.6\n",
+    ],
+)
+def test_pixels_are_read_from_a_table(write, text):
+    np.testing.assert_array_equal(read_pixels(write(text)), [[0.1, 0.2, 0.3], [0.4, 0.5, 0.6]])
+
+
+def test_codes_in_a_table_need_their_white_level(write):
+    with pytest.raises(FastspecError, match="white level"):
+        open_image(write("R,G,B\n128,64,32\n"), None, None)
+    with pytest.raises(FastspecError, match="line 2 lacks"):
+        read_pixels(write("0.1,0.2,0.3\n0.4,,0.6\n"))

@@ -23,6 +23,9 @@ UNSEEN = "A", "C", "daylight 12000K", "LED-V1", "FL2", "FL11"
 @click.option("--seen", multiple=True, default=SEEN, help="A light to train under, or a file of lights.")
 @click.option("--unseen", multiple=True, default=UNSEEN, help="A light to test under, or a file of lights.")
 @click.option("--chart-light", default="4300K", show_default=True, help="The light of table 4.")
+@click.option(
+    "--size", type=options.Numbers(int, 2), default=times.SIZE, help="Rows and columns for table 1."
+)
 @click.option("--model", nargs=2, multiple=True, metavar="NAME FILE", help="One more row for Lin's table.")
 @click.option(
     "--wavelengths", type=options.WAVELENGTHS, default="400:700:10", help="Of cubes that state none."
@@ -36,7 +39,9 @@ def main(folder: str, out: str, wavelengths: Any, scale: float | None, **choices
         raise click.ClickException(str(error)) from None
 
 
-def _run(study: Study, only: Any, camera: Any, seen: Any, unseen: Any, chart_light: str, model: Any) -> None:
+def _run(
+    study: Study, only: Any, camera: Any, seen: Any, unseen: Any, chart_light: str, model: Any, size: Any
+) -> None:
     parts, seen, unseen = set(only or PARTS), each_light(seen), each_light(unseen)
     if not study.testing:
         raise FastspecError("the experiments hold scenes out, so the folder needs at least two")
@@ -46,7 +51,7 @@ def _run(study: Study, only: Any, camera: Any, seen: Any, unseen: Any, chart_lig
         return
     models = nguyen.train(study, list(camera if "nguyen" in parts else camera[:1]), seen)
     if "times" in parts:
-        times.run(study, models, chart_light)
+        times.run(study, models, chart_light, size)
     if "nguyen" in parts:
         nguyen.reflectance_table(study, models, seen, "nguyen-table-2", "Under the lights of training.")
         nguyen.reflectance_table(

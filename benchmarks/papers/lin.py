@@ -17,12 +17,12 @@ METHODS = {
 }
 
 
-def run(study: Study, models: Mapping[str, str], methods: Mapping[str, Any] = METHODS) -> None:
+def run(study: Study, models: Mapping[str, str]) -> None:
     """Cross-validate each method in two folds. Saved `models` are scored on all scenes, as they are."""
     cubes = list(study.cubes.values())
     options = {"camera": "cie1964", "exposures": EXPOSURES, "floor": BACKGROUND, "scale": 1}
     results = {name: fastspec.evaluate(path, None, cubes, **options) for name, path in models.items()}
-    for name, method in methods.items():
+    for name, method in METHODS.items():
         # The paper's estimates are not made non-negative or true to their pixel afterwards.
         results[name] = fastspec.cross_validate(method, None, cubes, physical=False, **options)
     _table(study, results)

@@ -1,6 +1,5 @@
 """Nguyen, Prasad and Brown 2014: reflectance under seen and unseen lights; tables 2 to 4 and figure 5."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,15 +24,13 @@ Models = dict[str, dict[str, Any]]
 """By camera, then by method."""
 
 
-def train(
-    study: Study, cameras: list[str], lights: list[str], methods: Mapping[str, Any] = METHODS
-) -> Models:
+def train(study: Study, cameras: list[str], lights: list[str]) -> Models:
     """Each method, fitted on the training scenes under all the lights at once."""
     options = {"light": lights, "scale": 1, "physical": False}
     return {
         camera: {
             name: fastspec.fit(method, None, study.training, camera=camera, white_balance=balance, **options)
-            for name, (method, balance) in methods.items()
+            for name, (method, balance) in METHODS.items()
         }
         for camera in cameras
     }

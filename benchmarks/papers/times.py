@@ -13,7 +13,7 @@ SIZE = 1312, 1924
 PAPER_SECONDS = {"PCA": "1.14", "Weighted PCA": "144.30", "Delaunay": "23.14", "RBF": "8.56"}
 
 
-def run(study: Study, models: Models, light: str, size: tuple[int, int] = SIZE) -> None:
+def run(study: Study, models: Models, light: str, size: tuple[int, int]) -> None:
     """Time the first camera's models on a test scene, mirrored or cropped to `size`."""
     camera = next(iter(models))
     scene = fastspec.simulate(whole(study.testing[0]), camera, light, wavelengths=WAVELENGTHS, scale=1)

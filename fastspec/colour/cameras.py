@@ -7,12 +7,15 @@ import numpy as np
 
 from fastspec.colour.catalogue import colour_science, find_name, plain, unknown_name
 from fastspec.colour.lights import light_spectrum
-from fastspec.colour.tables import Table, as_table, is_file, read_table
+from fastspec.colour.tables import CHANNEL_NAMES, Table, as_table, is_file, read_table
 from fastspec.colour.wavelengths import as_wavelengths, band_widths, interpolation_matrix
 from fastspec.errors import FastspecError
 
 XYZ_TO_SRGB = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])
 """IEC 61966-2-1."""
+
+_OBSERVED, _LIT = (360, 830), (380, 780)
+"""Where the observers are tabulated, and where lights are too. The eye sees nothing of bands beyond."""
 
 _OBSERVERS = {
     "cie1931": "CIE 1931 2 Degree Standard Observer",
@@ -53,6 +56,15 @@ def camera_response(camera: Any, wavelengths: Any, light: Any = None) -> np.ndar
     cameras. An array keeps its own scale. With no light, "srgb" takes D65 and the others take none.
     """
     wavelengths, space = as_wavelengths(wavelengths), camera_space(camera)
+    lowest, highest = _OBSERVED if light is None and space == "xyz" else _LIT
+    if space != "camera" and 0 < (seen := (lowest <= wavelengths) & (wavelengths <= highest)).sum() < len(
+        seen
+    ):
+        response = np.zeros((len(seen), 3))
+        is_array = isinstance(light, np.ndarray | list | tuple)
+        lit = light_spectrum(light, wavelengths)[seen] if is_array else light
+        response[seen] = camera_response(camera, wavelengths[seen], lit)
+        return response
     if space == "srgb":
         xyz = camera_response("cie1931", wavelengths, "D65" if light is None else light)
         return xyz @ xyz_to_srgb(wavelengths).T
@@ -95,9 +107,9 @@ def _tabulated(camera: Any, wavelengths: np.ndarray) -> np.ndarray | None:
 def _red_first(table: Table) -> Table:
     """Columns that are named for red, green and blue, in the order in which images hold them."""
     names = [plain(name) for name in table.names]
-    for wanted in (["r", "g", "b"], ["red", "green", "blue"], ["x", "y", "z"]):
+    for wanted in CHANNEL_NAMES:
         if sorted(names) == sorted(wanted):
-            return Table(table.wavelengths, table.values[[names.index(n) for n in wanted]], tuple(wanted))
+            return Table(table.wavelengths, table.values[[names.index(n) for n in wanted]], wanted)
     return table
 
 

@@ -13,6 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from fastspec.colour.lights import black_body, daylight, light_spectrum, named_lights
+from fastspec.colour.reflectances import builtin_reflectances
 from fastspec.errors import FastspecError
 
 _COVERED = 380, 780
@@ -60,17 +61,19 @@ class Evidence:
 
 
 def light_basis(wavelengths: np.ndarray, components: int) -> np.ndarray:
-    """The (bands, components) principal directions of daylights, black bodies and colour-science's lights."""
+    """The (bands, components) principal directions of daylights, black bodies and lamps, plain and tinted."""
     return _directions(tuple(wavelengths))[:components].T
 
 
 @lru_cache(4)
 def _directions(wavelengths: tuple[float, ...]) -> np.ndarray:
     grid, each = np.unique(np.clip(wavelengths, *_COVERED), return_inverse=True)
-    lights = [daylight(kelvin, grid) for kelvin in np.geomspace(4000, 25_000, 40)]
-    lights += [black_body(kelvin, grid) for kelvin in np.geomspace(2000, 10_000, 40)]
-    lights += [light_spectrum(name, grid) for name in named_lights() if not name.startswith("ISO")]
-    directions = np.array(lights)[:, each]
+    smooth = [daylight(kelvin, grid) for kelvin in np.geomspace(4000, 25_000, 40)]
+    smooth += [black_body(kelvin, grid) for kelvin in np.geomspace(2000, 10_000, 40)]
+    lamps = [light_spectrum(name, grid) for name in named_lights() if not name.startswith("ISO")]
+    # Light is often filtered, or has bounced off something: a pigment's curve stands for either.
+    tints = np.sqrt(builtin_reflectances(grid).clip(0))
+    directions = np.vstack([smooth, lamps, tints * np.resize(smooth, tints.shape)])[:, each]
     return np.linalg.svd(directions / np.linalg.norm(directions, axis=1, keepdims=True))[2]
 
 

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -15,7 +17,8 @@ from fastspec.colour.wavelengths import NARROW, in_nanometres, resampling_matrix
 from fastspec.errors import FastspecError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".cgats", ".cie", ".ti3", ".sp", ".it8")
-LARGEST_FILE = 64 * 2**20
+LARGEST_FILE = 32 * 2**20
+CHANNEL_NAMES = ("r", "g", "b"), ("red", "green", "blue"), ("x", "y", "z")
 
 # 400, 400 nm, 0.4 um, nm400, R400, SPEC_400, SPECTRAL_NM400
 _WAVELENGTH = re.compile(
@@ -74,17 +77,27 @@ def as_table(source: Any) -> Table | None:
     return Table(np.asarray(wavelengths, np.float64), spectra, tuple(map(str, getattr(source, "labels", ()))))
 
 
-def read_table(source: str | os.PathLike) -> Table:
-    """Read CSV, CGATS or rawtoaces JSON. "FILE:NAME" keeps only the spectrum of that name."""
-    path, choice = _split_choice(source)
+@contextmanager
+def grid_of(source: str | os.PathLike) -> Iterator[Grid]:
+    """A file's cells. A fault that is found among them is reported with the file's name."""
+    path = Path(source).expanduser()
     if not path.is_file():
         raise FastspecError(f"there is no file {path}")
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise FastspecError(f"a table may hold {LARGEST_FILE >> 20} MiB at most: save it as a .npy array")
-        table = _interpret(read_grid(path.read_text("utf-8-sig", "replace")))
+        yield read_grid(path.read_text("utf-8-sig", "replace"))
     except FastspecError as error:
         raise FastspecError(f"cannot read the table {path}: {error}") from None
+
+
+def read_table(source: str | os.PathLike) -> Table:
+    """Read CSV, CGATS or rawtoaces JSON. "FILE:NAME" keeps only the spectrum of that name."""
+    if "://" in os.fspath(source):
+        raise FastspecError("a table is read from a local file, not from a URL: download it first")
+    path, choice = _split_choice(source)
+    with grid_of(path) as grid:
+        table = _interpret(grid)
     if choice is None:
         return table
     name = find_name(choice, table.names)

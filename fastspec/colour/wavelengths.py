@@ -76,7 +76,7 @@ def resampling_matrix(source: Any, target: Any, what: str = "spectra", narrow: f
     if target.min() < known[0] - min(1, steps[0] / 2) or target.max() > known[-1] + min(1, steps[-1] / 2):
         raise FastspecError(
             f"{what}: the data cover {span(known)}, but {span(target)} is needed; "
-            "use data that cover it, or wavelengths within their range"
+            "use data that cover it, or choose wavelengths (--wavelengths) within their range"
         )
     matrix = np.zeros((len(source), len(target)))
     for band, (centre, width) in enumerate(zip(target, band_widths(target))):

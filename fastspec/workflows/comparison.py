@@ -42,8 +42,10 @@ class Comparison:
             planes = None if maps is None else np.empty((len(METRICS), *estimate.shape[:2]), np.float32)
             for index, (predictor, gain) in enumerate(self._exposed):
                 saturated = predictor(pixels, estimate, (top + rows.start, left)).saturated
-                options = {"floor": self.floor, "observer": self.observer, "maps": planes}
-                yield index, compare(truth[rows], estimate, gain=gain, **options), saturated  # type: ignore[arg-type]
+                errors = compare(
+                    truth[rows], estimate, gain=gain, floor=self.floor, observer=self.observer, maps=planes
+                )
+                yield index, errors, saturated
             if maps is not None:
                 maps[:, rows] = planes
 

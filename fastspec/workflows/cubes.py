@@ -63,7 +63,7 @@ def weighted(source: Raster, weights: Any, **changes: Any) -> Raster:
             read = Weighted(first.source, (read.weights.T * first.weights).T)
         else:
             read = Weighted(first.source, first.weights * read.weights)
-    changes = {"encoding": Encoding("linear"), "alpha": False, "fingerprint": None} | changes
+    changes = {"encoding": Encoding("linear"), "alpha": False, "fingerprint": None, **changes}
     return replace(source, shape=(*source.shape[:2], planes), dtype=np.dtype("f4"), read=read, **changes)
 
 

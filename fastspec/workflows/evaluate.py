@@ -113,12 +113,7 @@ def _observer(model: Model, wavelengths: np.ndarray) -> np.ndarray | None:
     """The CIE 1931 observer, under D65 unless the spectra hold a light already."""
     if wavelengths.min() > _COLOURFUL[0] or wavelengths.max() < _COLOURFUL[1] or len(wavelengths) < 8:
         return None
-    visible = (wavelengths >= 360) & (wavelengths <= 780)
-    observer = np.zeros((len(wavelengths), 3))
-    observer[visible] = camera_response(
-        "cie1931", wavelengths[visible], None if model.quantity == "radiance" else "D65"
-    )
-    return observer
+    return camera_response("cie1931", wavelengths, None if model.quantity == "radiance" else "D65")
 
 
 def _score_tile(comparisons: list[Comparison], item: tuple[int, Tile]) -> tuple[int, list[Errors], int]:
@@ -136,9 +131,7 @@ def _score(comparisons: list[Comparison], runner: Runner) -> tuple[ImageScore, .
         errors[number] = [so_far + part for so_far, part in zip(errors[number], parts)]
         saturated[number] += count
     return tuple(
-        ImageScore(
-            each.scene.name, exposure, **(sums.means() | sums.counts()), saturated=count, comparison=each
-        )  # type: ignore[arg-type]
-        for each, all_sums, count in zip(comparisons, errors, saturated)
-        for exposure, sums in zip(each.exposures, all_sums)
+        ImageScore.of(comparison, exposure, sums, count)
+        for comparison, all_sums, count in zip(comparisons, errors, saturated)
+        for exposure, sums in zip(comparison.exposures, all_sums)
     )

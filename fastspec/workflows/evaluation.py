@@ -15,7 +15,7 @@ import numpy as np
 from fastspec.colour.cells import as_text
 from fastspec.errors import FastspecError
 from fastspec.io.raster import Raster
-from fastspec.metrics import METRICS, SPECTRAL
+from fastspec.metrics import METRICS, SPECTRAL, Errors
 from fastspec.tiles.runner import Runner
 from fastspec.workflows.comparison import Comparison
 from fastspec.workflows.delivery import store
@@ -50,6 +50,11 @@ class ImageScore:
     """Values that MRAE cannot use, because their truth is not positive."""
     saturated: int
     comparison: Comparison = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, comparison: Comparison, exposure: float, errors: Errors, saturated: int) -> "ImageScore":
+        figures: dict[str, Any] = {**errors.means(), **errors.counts(), "saturated": saturated}
+        return cls(comparison.scene.name, exposure, **figures, comparison=comparison)
 
     def plain(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)[:-1]}

@@ -17,13 +17,12 @@ from fastspec.model.model import as_model
 from fastspec.model.predictor import Predictor
 from fastspec.tiles.grid import Tile, read_with_halo
 from fastspec.tiles.runner import Runner
-from fastspec.tiles.source import as_raster
 from fastspec.workflows.cubes import open_cube, positive
 from fastspec.workflows.gather import strips, whole_rows, working_bytes
 from fastspec.workflows.prepare import prepare
-from fastspec.workflows.scenes import check_same_size
+from fastspec.workflows.scenes import check_same_size, open_image
 
-SMOOTHNESS_IF_GIVEN, SMOOTHNESS_IF_ESTIMATED = 1.0, 100.0
+SMOOTHNESS_IF_GIVEN, SMOOTHNESS_IF_ESTIMATED = 0.03, 100.0
 """Estimated reflectances all err the same way, which a supple light would absorb."""
 OUTLIER = 3.0
 """Pixels whose error is more than this many times the root mean square are left out of the next round."""
@@ -100,7 +99,7 @@ def recover_illuminant(
     encoding: str | None = None,
     white_level: float | None = None,
     gains: Any = None,
-    components: int = 16,
+    components: int = 24,
     smoothness: float | None = None,
     rounds: int = 3,
     threads: int | None = None,
@@ -121,7 +120,7 @@ def recover_illuminant(
     if smoothness is None:
         smoothness = SMOOTHNESS_IF_GIVEN if model is None else SMOOTHNESS_IF_ESTIMATED
     smoothness, runner = positive(smoothness, "the smoothness"), Runner(threads, memory, progress)
-    image = as_raster(rgb, encoding=encoding, white_level=white_level)
+    image = open_image(rgb, encoding, white_level)
     if model is None:
         first, grid = _from_cube(image, open_cube(reflectances, wavelengths=wavelengths, scale=scale))
     else:

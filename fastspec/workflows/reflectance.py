@@ -57,7 +57,7 @@ def reflectance(
             f"the white tile is dark at {band}: check it, or keep only the wavelengths that are lit"
         )
     result = weighted(cube, share / light, quantity="reflectance")
-    check_reflectance(result, "the white tile must be in the same units, and at the same exposure")
+    check_reflectance(result, "the tile must be white, in the same units and at the same exposure")
     return (
         as_given(radiance, result, runner)
         if to is None

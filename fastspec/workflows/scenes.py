@@ -9,7 +9,10 @@ import numpy as np
 from fastspec.colour.cameras import camera_response, camera_space
 from fastspec.colour.encoding import Encoding
 from fastspec.colour.lights import light_name
+from fastspec.colour.pixel_tables import read_pixels
+from fastspec.colour.tables import is_table_path
 from fastspec.errors import FastspecError
+from fastspec.io.array import array_raster
 from fastspec.io.raster import Raster
 from fastspec.tiles.source import as_raster
 from fastspec.workflows.cubes import check_reflectance, open_cube, positive, resampled, weighted
@@ -43,6 +46,19 @@ def photograph(cube: Raster, camera: Any, light: Any = None, exposure: float = 1
     matrix = response_for(cube, camera, light) * positive(exposure, "the exposure")
     encoding = Encoding("linear", space=camera_space(camera), origin="simulated")
     return weighted(cube, matrix, encoding=encoding, wavelengths=None, quantity=None)
+
+
+def open_image(source: Any, encoding: str | None, white_level: float | None) -> Raster:
+    """Any image, or a text file with a pixel on each row."""
+    if is_table_path(source):
+        pixels = read_pixels(source)
+        if white_level is None and pixels.max() > 1 and (pixels % 1 == 0).all():
+            raise FastspecError(
+                f"{source} holds codes up to {pixels.max():g}: give their white level and their encoding, "
+                "such as --white-level 255 --encoding srgb"
+            )
+        source = array_raster(pixels[:, None], str(source))
+    return as_raster(source, encoding=encoding, white_level=white_level)
 
 
 def as_lights(light: Any) -> list[Any]:
@@ -89,7 +105,7 @@ def pair_scenes(
         if picture is None:
             scenes += _under_lights(Scene(name, cube, cube, is_table), camera, as_lights(light), exposure)
         else:
-            image = as_raster(picture, encoding=encoding, white_level=white_level)
+            image = open_image(picture, encoding, white_level)
             check_same_size(image, cube)
             scenes.append(Scene(name, image, cube, is_table))
     return scenes
