@@ -120,6 +120,20 @@ def test_gdal_places_a_region_on_the_ground(tmp_path):
         assert rasterio.CRS.from_wkt(cube.spatial_ref.crs_wkt) == crs
 
 
+@pytest.mark.parametrize("storage", [{}, {"dtype": "uint16", "zarr_format": 2}, {"shards": (8, 512, 512)}])
+def test_error_maps_lie_beside_the_spectra(tmp_path, storage):
+    greys = RGB.mean(axis=2, keepdims=True) * (0.9 + RGB / 5)
+    model = fastspec.fit(fastspec.Linear(), greys, greys**1.2 @ BASIS, wavelengths=WAVELENGTHS)
+    report = fastspec.reconstruct(RGB, tmp_path / "c.zarr", model, error_map=True, **storage)
+    cube, errors = xarray.open_zarr(tmp_path / "c.zarr"), model.predict_error(RGB)
+    np.testing.assert_allclose(np.dstack([cube.expected_error, cube.error_bound, cube.unfamiliar]), errors)
+    assert 0 < report.unfamiliar == errors[..., 2].sum() < report.pixels
+    assert "unlike any in training" in str(report)
+    assert fastspec.open(tmp_path / "c.zarr").shape == (11, 300, 520)
+    with pytest.raises(FastspecError, match="only Zarr"):
+        fastspec.reconstruct(RGB, tmp_path / "c.tif", model, error_map=True)
+
+
 def test_any_function_of_a_patch_makes_a_cube_with_maps(tmp_path):
     def fill(patch):
         patch.out[...] = np.r_[patch.place.rows][:, None, None]

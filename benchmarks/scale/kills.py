@@ -16,19 +16,10 @@ OLD = {"bands": [500]}
 NEW = {"bands": [450, 550, 620], "chunks": (2, 128, 128), "threads": 2, "overwrite": True}
 
 
-def work(started, source, cube, model):
-    rig.warm_up(model, **NEW)
-    started.send(True)
-    rig.reconstruct(source, cube, model, **NEW)
-
-
 def start(*arguments):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["fastspec.workflows.reconstruct", "fastspec.io.zarr_cube", "xarray"])
-    heard, started = context.Pipe(duplex=False)
-    process = context.Process(target=work, args=(started, *arguments))
+    """Forked, so that the job begins at once, with its kernels compiled."""
+    process = multiprocessing.get_context("fork").Process(target=rig.reconstruct, args=arguments, kwargs=NEW)
     process.start()
-    assert heard.poll(120), "the job did not start"
     return process
 
 

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from fastspec.io.blocks import bounded, overlaps
 from fastspec.io.raster import Raster
 
 LARGE_CHUNK_PIXELS = 512 * 512
@@ -70,41 +71,32 @@ class _ChunkCache:
 
     def __call__(self, rows: slice, columns: slice) -> np.ndarray:
         height, width = chunk_shape(self.raster)
-        down = _pieces(rows, self.raster.shape[0], height)
-        across = _pieces(columns, self.raster.shape[1], width)
+        down = list(overlaps(bounded(rows, self.raster.shape[0]), height))
+        across = list(overlaps(bounded(columns, self.raster.shape[1]), width))
         if not down or not across:
             return self.raster.read(rows, columns)
         if len(down) == len(across) == 1:
             return self._chunk(down[0][0], across[0][0])[down[0][1], across[0][1]]
         planes = self.raster.shape[2] + self.raster.alpha
         window = np.empty((down[-1][2].stop, across[-1][2].stop, planes), self.raster.dtype)
-        for (top, from_rows, to_rows), (left, from_columns, to_columns) in product(down, across):
-            window[to_rows, to_columns] = self._chunk(top, left)[from_rows, from_columns]
+        for (row, from_rows, to_rows), (column, from_columns, to_columns) in product(down, across):
+            window[to_rows, to_columns] = self._chunk(row, column)[from_rows, from_columns]
         return window
 
-    def _chunk(self, top: int, left: int) -> np.ndarray:
+    def _chunk(self, row: int, column: int) -> np.ndarray:
         _make_room_for(self)
         with self.lock:
             chunks = self.chunks
-            chunk = chunks[top, left] = chunks.pop((top, left), None) or _Chunk()
+            chunk = chunks[row, column] = chunks.pop((row, column), None) or _Chunk()
             if len(chunks) > _chunks_kept(self.raster):
                 chunks.popitem(last=False)
         with chunk.lock:  # Other threads that want this chunk wait for it, rather than decode it too.
             if chunk.values is None:
                 (height, width), (rows, columns, _) = chunk_shape(self.raster), self.raster.shape
+                top, left = row * height, column * width
                 window = slice(top, min(top + height, rows)), slice(left, min(left + width, columns))
                 chunk.values = self.raster.read(*window)
             return chunk.values
-
-
-def _pieces(window: slice, length: int, side: int) -> list[tuple[int, slice, slice]]:
-    """For each chunk that a window meets: its start, and their overlap within the chunk and the window."""
-    start, stop, _ = window.indices(length)
-    pieces = []
-    for edge in range(start - start % side, stop, side):
-        low, high = max(start, edge), min(stop, edge + side)
-        pieces.append((edge, slice(low - edge, high - edge), slice(low - start, high - start)))
-    return pieces
 
 
 _in_use: WeakKeyDictionary[_ChunkCache, int] = WeakKeyDictionary()  # Their sizes, least recent first.

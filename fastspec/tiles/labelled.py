@@ -11,7 +11,6 @@ CODES = "fastspec_codes"
 PLANES = ("wavelength", "wavelengths", "band", "bands", "channel", "channels", "c", "rgb", "colour", "color")
 ROWS = ("y", "row", "rows", "lat", "latitude", "line", "lines", "height")
 COLUMNS = ("x", "column", "columns", "col", "lon", "longitude", "width")
-NANOMETRES_PER_UNIT = {"um": 1e3, "µm": 1e3, "micrometers": 1e3, "micrometres": 1e3, "m": 1e9}
 
 
 def _named(array: Any, names: tuple[str, ...]) -> list:
@@ -42,13 +41,12 @@ def encoding_of(array: Any) -> Encoding:
     return Encoding(curve, white, space=space, origin="the array's attributes")
 
 
-def wavelengths_of(array: Any) -> np.ndarray | None:
-    """The band centres in nm, if the last dimension has them."""
+def wavelengths_of(array: Any) -> tuple[np.ndarray | None, str | None]:
+    """The band centres along the last dimension, if it has any, and their units."""
     for name, coordinate in array.coords.items():
         if str(name).lower() in PLANES[:2] and coordinate.dims == array.dims[-1:]:
-            unit = str(coordinate.attrs.get("units", "nm")).lower()
-            return np.asarray(coordinate, np.float64) * NANOMETRES_PER_UNIT.get(unit, 1)
-    return None
+            return coordinate.values, coordinate.attrs.get("units")
+    return None, None
 
 
 def georeference_of(array: Any) -> Georeference | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastspec.errors import FastspecError
 from fastspec.io.array import array_raster
+from fastspec.io.conventions import with_wavelengths
 from fastspec.io.raster import Raster
 from fastspec.tiles.chunk_cache import cached
 from fastspec.tiles.cluster import compute_inside_task
@@ -93,9 +94,8 @@ def _from_labelled(given: Any) -> Raster:
         stored = np.dtype(array.attrs["stored_dtype"])
         raster = replace(raster, read=partial(_as_stored, raster.read, stored), dtype=stored, alpha=True)
     return replace(
-        raster,
+        with_wavelengths(raster, *wavelengths_of(array)),
         name=str(array.attrs.get("source", array.name or raster.name)),
-        wavelengths=wavelengths_of(array),
         quantity=array.attrs.get("quantity"),
         georeference=georeference_of(array),
     )

@@ -21,7 +21,12 @@ from fastspec.workflows.plan import Plan, check_room, job_tiles, stored_bytes, t
 from fastspec.workflows.report import Report
 
 GAINS_ATTRIBUTE = "white_balance_gains"
-COUNT_ATTRIBUTES = {"no_data": "no_data_pixels", "saturated": "saturated_pixels", "clipped": "clipped_values"}
+COUNT_ATTRIBUTES = {
+    "no_data": "no_data_pixels",
+    "saturated": "saturated_pixels",
+    "clipped": "clipped_values",
+    "unfamiliar": "unfamiliar_pixels",
+}
 CHEAP_SECONDS = 60
 
 
@@ -42,12 +47,16 @@ class Recipe:
     """A pass over the whole source, made once for a job. Its JSON-safe findings join the attributes."""
     filler: Callable[[dict[str, Any]], Callable[[Patch], Counts]]
     """From those findings, the picklable function that fills a patch."""
+    counts_unfamiliar: bool = False
+    """Whether that function can tell colours that are unlike any in training."""
 
 
 class Build:
     def __init__(self, recipe: Recipe, site: Site, runner: Runner) -> None:
         self.recipe, self.site, self.runner = recipe, site, runner
         raster, layout = recipe.raster, recipe.layout
+        if layout.maps and not hasattr(site.writer, "write_map"):
+            raise FastspecError(f"only Zarr holds an error map beside the spectra: end {site.name} in .zarr")
         writer = site.writer(site.path, layout)
         self.tiles = job_tiles(raster, layout, writer.block)
         self.threads, self.memory = threads_within_budget(raster, layout, self.tiles, writer, runner)
@@ -139,7 +148,11 @@ class Build:
         counts = asdict(sum(results, sum(done.values(), Counts())))
         if recipe.raster.fingerprint and fingerprint(recipe.raster, self.runner) != self.id.source:
             raise FastspecError(f"{recipe.raster.name} changed while it was being read: run the job afresh")
-        attributes |= {name: int(counts[field]) for field, name in COUNT_ATTRIBUTES.items()}
+        if not recipe.counts_unfamiliar:
+            del counts["unfamiliar"]
+        attributes |= {
+            name: int(counts[field]) for field, name in COUNT_ATTRIBUTES.items() if field in counts
+        }
         writer.finish(attributes)
         return attributes
 

@@ -23,6 +23,7 @@ from fastspec.workflows.prepare import prepare
 from fastspec.workflows.report import Report
 from fastspec.workflows.sources import is_path
 
+ERROR_MAPS = ("expected_error", "error_bound", "unfamiliar")
 COUNTS = 2**16
 LARGEST_REFLECTANCE = 2.0  # Gloss and fluorescence pass 1.
 
@@ -40,6 +41,7 @@ class Request:
     white_level: float | None = None
     overwrite: bool = False
     dry_run: bool = False
+    error_map: bool = False
 
 
 def reconstruct_one(request: Request, source: Any, destination: Any, runner: Runner) -> Report | Plan:
@@ -58,9 +60,15 @@ def model_recipe(request: Request, raster: Raster, runner: Runner) -> Recipe:
     # Gains that have yet to be measured follow from the source, so the job is known without them.
     measures_gains = model.white_balance and request.gains is None
     gains = np.ones(model.channels) if measures_gains else request.gains
-    predictor = prepare(model, raster, readout=readout, gains=gains)
+    predictor = prepare(model, raster, readout=readout, gains=gains, surveys=True)
     if request.storage.is_integer:
         predictor = replace(predictor, step=(request.storage.largest or _largest(predictor)) / COUNTS)
+
+    layout = request.storage.layout(raster, region, readout.wavelengths, readout.size, predictor.step)
+    errors = None
+    if request.error_map:
+        errors = replace(predictor, readout=model.error_readout, step=None, surveys=False)
+        layout = replace(layout, maps=ERROR_MAPS)
 
     def measure() -> dict[str, Any]:
         found = prepare(model, raster, runner=runner).gains if measures_gains else predictor.gains
@@ -68,7 +76,7 @@ def model_recipe(request: Request, raster: Raster, runner: Runner) -> Recipe:
 
     def filler(findings: dict[str, Any]) -> Any:
         found = np.array(findings[GAINS_ATTRIBUTE]) if measures_gains else predictor.gains
-        return partial(_predict, replace(predictor, gains=found))
+        return partial(_predict, replace(predictor, gains=found), errors and replace(errors, gains=found))
 
     attributes = {
         "quantity": readout.quantity,
@@ -82,17 +90,23 @@ def model_recipe(request: Request, raster: Raster, runner: Runner) -> Recipe:
     return Recipe(
         raster=raster,
         region=region,
-        layout=request.storage.layout(raster, region, readout.wavelengths, readout.size, predictor.step),
+        layout=layout,
         halo=predictor.halo,
         model=model.digest,
         settings=short_digest(predictor.digest, measures_gains),
         attributes={name: value for name, value in attributes.items() if value is not None},
         measure=measure,
         filler=filler,
+        counts_unfamiliar=model.error_table is not None,
     )
 
 
-def _predict(predictor: Predictor, patch: Patch) -> Counts:
+def _predict(predictor: Predictor, errors: Predictor | None, patch: Patch) -> Counts:
+    if errors is not None:
+        planes = np.empty((len(ERROR_MAPS), *patch.place.shape), np.float32)
+        errors(patch.pixels, planes.transpose(1, 2, 0), patch.origin)
+        for name, plane in zip(ERROR_MAPS, planes):
+            patch.maps[name][...] = plane
     return predictor(patch.pixels, patch.out, patch.origin)
 
 

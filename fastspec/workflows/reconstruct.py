@@ -25,6 +25,7 @@ def reconstruct(
     light: Any = None,
     gains: Any = None,
     region: Any = None,
+    error_map: bool = False,
     encoding: str | None = None,
     white_level: float | None = None,
     dtype: DTypeLike = "float32",
@@ -54,6 +55,7 @@ def reconstruct(
         light: Relight reflectances by this light.
         gains: White-balance gains, for a model that needs them. By default they are measured.
         region: Rows and columns, such as `numpy.s_[100:200, 300:400]`.
+        error_map: Also store each pixel's expected error, as `Model.predict_error` gives it. Zarr only.
         encoding: "linear" or "srgb", in place of what the source declares.
         white_level: The stored value of full scale.
         dtype: "float32", or "uint16" with a scale factor.
@@ -75,7 +77,9 @@ def reconstruct(
     model = as_model(model)
     storage = Storage(dtype, largest, chunks, compression, shards, zarr_format)
     readout = model.readout(bands=bands, camera=camera, light=light)
-    request = Request(model, readout, storage, gains, region, encoding, white_level, overwrite, dry_run)
+    request = Request(
+        model, readout, storage, gains, region, encoding, white_level, overwrite, dry_run, error_map
+    )
     runner = Runner(threads, memory, progress)
     if is_batch(src, dst, suffix):
         return reconstruct_batch(request, src, os.fspath(dst), suffix or ".zarr", runner)

@@ -20,6 +20,8 @@ class Report:
     """Pixels with a channel at the source's white level, whose spectra are too dark."""
     clipped: int | None = None
     """Values outside the range of uint16 output."""
+    unfamiliar: int | None = None
+    """Pixels whose colour is unlike any in training. None if the model cannot tell."""
 
     @property
     def pixels(self) -> int:
@@ -41,6 +43,8 @@ class Report:
             )
         if self.clipped:
             lines.append(f"{self.clipped:,} values were clipped to the range of uint16")
+        if self.unfamiliar is not None:
+            lines.append(f"{self.unfamiliar / self.pixels:.2%} of pixels have colours unlike any in training")
         return "\n  ".join(lines)
 
     __repr__ = __str__

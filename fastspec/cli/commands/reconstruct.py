@@ -23,6 +23,7 @@ _SIDES = options.Numbers(int, count=3)
     callback=options.parse_region,
     help="Only these rows and columns.",
 )
+@click.option("--error-map", is_flag=True, help="Also store each pixel's expected error, in a Zarr cube.")
 @options.decoding
 @click.option(
     "--dtype",
