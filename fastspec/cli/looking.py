@@ -6,7 +6,7 @@ import click
 
 from fastspec.cli import options
 
-_READING = [
+_READING: list[Callable] = [
     click.option("--model", "-m", help="For an image: a model's file or URL.  [default: srgb, which ships]"),
     options.decoding,
     options.gains,

@@ -64,7 +64,7 @@ def overview(
     rows, columns = -(-len(chosen) // 6), min(len(chosen), 6)
     height = rows * (1.65 * panels.aspect(opened.raster.shape) + 0.45)
     figure = panels.new_figure(11, 4.6 + height)
-    upper, lower = figure.subfigures(2, height_ratios=[4.6, height])
+    upper, lower = figure.subfigures(2, height_ratios=[4.6, height], squeeze=False).flat
     _draw_points(upper, opened, points, _truth(opened, truth, reading))
     _draw_bands(lower, opened, chosen, rows, columns)
     return figure
@@ -115,7 +115,7 @@ def _varied_points(colours: Preview, shape: tuple[int, ...], count: int = 5) -> 
     """Points in smooth areas, each as unlike in colour as can be from those before it."""
     stride = max(1, max(colours.values.shape[:2]) // 120)
     lightness = np.cbrt(np.clip(colours.values[::stride, ::stride] / brightest(colours.values), 0, 1))
-    padded = np.pad(lightness, ((1, 1), (1, 1), (0, 0)), "edge")
+    padded = np.pad(lightness, ((1, 1), (1, 1), (0, 0)), constant_values=np.nan)  # Borders count as rough.
     roughness = np.ptp(np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (0, 1)), (3, 4)).sum(2)
     roughness = np.nan_to_num(roughness, nan=9.0)
     rows, columns = np.nonzero((roughness <= np.median(roughness)) & np.isfinite(lightness).all(2))

@@ -50,7 +50,7 @@ def _blocks(tile: Tile, step: int) -> Tile:
 def _sum_tile(shared: tuple[Raster, int], tile: Tile) -> np.ndarray:
     raster, step = shared
     totals = np.zeros((2, *_blocks(tile, step).shape, raster.shape[2]), np.float32)
-    values = np.require(raster.read(tile.rows, tile.columns), np.float32, "CW")
+    values = np.require(raster.read(tile.rows, tile.columns), np.float32, ["C", "W"])
     _add_blocks(values, step, tile.rows.start % step, tile.columns.start % step, *totals)
     return totals
 

@@ -80,8 +80,8 @@ def srgb_matrix(spectra: Spectra, light: Any = None, adapt: bool = False) -> np.
     wavelengths = spectra.wavelengths
     if not covers_colour(wavelengths):
         raise FastspecError(
-            f"{spectra.raster.name} has {len(wavelengths)} bands from {span(wavelengths)}, too few for colour, "
-            f"which needs {_NEEDED[0]} to {_NEEDED[1]} nm: show one band with --band"
+            f"{spectra.raster.name} has {len(wavelengths)} bands from {span(wavelengths)}, but colour "
+            f"needs three or more across {_NEEDED[0]} to {_NEEDED[1]} nm: show one band with --band"
         )
     seen = (wavelengths >= _SEEN[0]) & (wavelengths <= _SEEN[1])
     if spectra.quantity == "radiance":

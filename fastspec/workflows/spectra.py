@@ -137,6 +137,10 @@ def open_spectra(
         raise FastspecError(f"quantity must be 'reflectance' or 'radiance', not {quantity!r}")
     raster, runner = stored_cube(source), Runner(threads, memory, progress)
     if model is None and (is_cube(raster) or wavelengths is not None):
+        if not (encoding is white_level is gains is None):
+            raise FastspecError(
+                f"{raster.name} is a cube: an encoding, a white level and gains are for images"
+            )
         quantity = quantity or raster.quantity
         cube = open_cube(replace(raster, quantity=quantity), wavelengths=wavelengths, scale=scale)
         if quantity is None and scale is None:

@@ -10,9 +10,7 @@ from fastspec.cli.looking import looking
 @click.command()
 @click.argument("src")
 @click.argument("dst")
-@click.option(
-    "--light", help="A name such as A or FL2, a temperature such as 3200K, or a file.  [default: D65]"
-)
+@click.option("--light", help="A name (A, FL2), a temperature (3200K) or a file.  [default: D65]")
 @click.option("--adapt", is_flag=True, help="Keep white white, as an eye that is used to the light does.")
 @click.option("--band", type=float, metavar="NM", help="Show one wavelength, as grey.")
 @click.option("--exposure", type=float, default=1.0, help="Brighten by this factor.")
