@@ -16,6 +16,7 @@ from fastspec.model.predictor import Predictor
 
 _PIECE = 2**17
 """The pixels that a thread takes at a time."""
+_SIDE = 384
 _CACHE_BYTES = 2**24
 """An output larger than this will not be found in the cache later, so it is written past it."""
 
@@ -38,8 +39,9 @@ def _map(function: Callable[[Any], T], items: list[Any], threads: int) -> list[T
         return list(pool.map(function, items))
 
 
-def _pieces(rows: int, columns: int) -> Iterator[tuple[slice, slice]]:
-    width = max(min(columns, _PIECE), 1)
+def _pieces(rows: int, columns: int, halo: int = 0) -> Iterator[tuple[slice, slice]]:
+    """Whole rows, unless a wide halo would then be most of the work."""
+    width = max(min(columns, _PIECE if halo <= 1 else _SIDE), 1)
     height = _PIECE // width
     for y in range(0, rows, height):
         for x in range(0, columns, width):
@@ -99,4 +101,5 @@ def fill(predictor: Predictor, pairs: list[tuple[np.ndarray, np.ndarray]], threa
         around = tuple(slice(max(axis.start - halo, 0), axis.stop + halo) for axis in piece)
         predictor(pixels[around], out[piece], (min(piece[0].start, halo), min(piece[1].start, halo)), streams)
 
-    _map(run, [(pixels, out, piece) for pixels, out in pairs for piece in _pieces(*out.shape[:2])], threads)
+    jobs = [(pixels, out, piece) for pixels, out in pairs for piece in _pieces(*out.shape[:2], halo)]
+    _map(run, jobs, threads)

@@ -5,7 +5,7 @@ import os
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, cached_property
 from importlib import import_module, resources
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from fastspec.model.readout import Readout, make_readout
 
 SHIPPED = "srgb"
 _ERRORS = "errors/"
-_SPACES = {"srgb": "sRGB", "xyz": "CIE XYZ", "camera": "a camera's raw values"}
+SPACES = {"srgb": "sRGB", "xyz": "CIE XYZ", "camera": "a camera's raw values"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +52,7 @@ class Model:
     """How many pairs it saw and skipped, how it was validated, and the settings that were searched for."""
     error_table: ErrorTable | None = None
     """What the held-out errors taught about each colour."""
+    predictor_type: ClassVar[type[Predictor]] = Predictor
 
     @property
     def channels(self) -> int:
@@ -161,7 +162,8 @@ class Model:
         balances = self.white_balance and gains is None
         if pixels.ndim < 3 and self.halo:
             raise FastspecError(
-                f"a 3 x 3 model needs (y, x, channels) images, not an array of shape {pixels.shape}"
+                "a model that sees a pixel's neighbours needs (y, x, channels) images, "
+                f"not an array of shape {pixels.shape}"
             )
         if pixels.ndim < 3 and balances:
             raise FastspecError("a table of pixels cannot supply its own white balance: give the gains")
@@ -191,7 +193,7 @@ class Model:
         encoding = declared or Encoding()
         if encoding.space and self.space and encoding.space != self.space:
             raise FastspecError(
-                f"{name} holds {_SPACES[encoding.space]}, but the model was fitted on {_SPACES[self.space]}: "
+                f"{name} holds {SPACES[encoding.space]}, but the model was fitted on {SPACES[self.space]}: "
                 "use a model fitted for this input, or say encoding='linear' if the file is wrong about itself"
             )
         if encoding.curve is None:
@@ -216,7 +218,8 @@ class Model:
         if plain and dtype in self._plain_predictors:
             return self._plain_predictors[dtype]
         gains = None if gains is None else as_gains(gains, self.channels)
-        predictor = Predictor(self, self.decoded_as(declared, dtype), dtype, alpha, gains, readout, step)
+        encoding = self.decoded_as(declared, dtype)
+        predictor = self.predictor_type(self, encoding, dtype, alpha, gains, readout, step)
         if plain:
             self._plain_predictors[dtype] = predictor
         return predictor
@@ -278,6 +281,8 @@ class Model:
 def _restore(header: dict[str, Any], stored: dict[str, np.ndarray]) -> Model:
     if not all(array.dtype.kind in "uif" and np.isfinite(array).all() for array in stored.values()):
         raise ValueError("it holds values that are not finite numbers")
+    if header["method"] == "ONNX":
+        return import_module("fastspec.model.network").Network.restore(header, stored)
     method = make_method(header.pop("method"), **header.pop("settings"))
     wavelengths = as_wavelengths(header.pop("wavelengths"))
     sensitivities = require_shape(stored.pop("sensitivities"), len(wavelengths), None)
@@ -287,7 +292,7 @@ def _restore(header: dict[str, Any], stored: dict[str, np.ndarray]) -> Model:
     table = ErrorTable(**errors).checked(sensitivities.shape[1]) if errors else None
     model = Model(method, stored, wavelengths, sensitivities, error_table=table, **header)
     method.check(model.channels, len(wavelengths))
-    if model.encoding not in CURVES or model.space not in (*_SPACES, None):
+    if model.encoding not in CURVES or model.space not in (*SPACES, None):
         raise ValueError("its input is of an unknown kind")
     require_shape(model.program.weights, None, len(wavelengths))
     return model
@@ -295,6 +300,8 @@ def _restore(header: dict[str, Any], stored: dict[str, np.ndarray]) -> Model:
 
 def _read(path: str) -> Model:
     name = archive.shown(path)
+    if name.lower().endswith(".onnx"):
+        return import_module("fastspec.model.network").Network(path)
     try:
         with archive.open_file(path) as file:
             contents = archive.unpack(file, name)

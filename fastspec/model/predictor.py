@@ -9,7 +9,7 @@ import numpy as np
 
 from fastspec.colour.encoding import Encoding
 from fastspec.errors import FastspecError
-from fastspec.kernels.pipeline import Pipeline
+from fastspec.kernels.pipeline import Pipeline, Program
 from fastspec.model.readout import Readout
 
 if TYPE_CHECKING:
@@ -87,14 +87,16 @@ class Predictor:
         program = self.model.error_program if self.readout.of_errors else self.model.program
         if self.surveys and (table := self.model.error_table):
             program = replace(program, survey=table.survey())
-        if self.readout.matrix is not None:
-            program = program.read_out(self.readout.matrix)
-        if self.step is not None:
-            program = program.read_out(np.eye(self.size) / self.step)
         decoding = self.encoding.decoding(self.dtype, self.model.channels, self.alpha, self.gains)
         if self._expects_unit_floats:
             decoding = replace(decoding, bright=BRIGHTEST_SRGB * self.encoding.full_scale(self.dtype))
-        return Pipeline(program, decoding)
+        return Pipeline(self._read_out(program), decoding)
+
+    def _read_out(self, program: Program) -> Program:
+        """A program for spectra, made into one for the values that are stored."""
+        if self.readout.matrix is not None:
+            program = program.read_out(self.readout.matrix)
+        return program if self.step is None else program.read_out(np.eye(self.size) / self.step)
 
     def checked(self) -> "Predictor":
         """Itself, compiled, so that pixels that it cannot decode are refused before any output exists."""
