@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from fastspec.colour.lights import light_name
 from fastspec.errors import FastspecError
@@ -65,6 +66,6 @@ def _fit(chart: Chart, method: Method, patches: np.ndarray) -> Model:
 def held_out_spectra(chart: Chart, method: Method) -> np.ndarray:
     """Each patch's spectrum by a model that never saw it, even in choosing its settings. NaN if left out."""
     estimates = np.full(chart.spectra.shape, np.nan, np.float32)
-    for patch in chart.used:
+    for patch in tqdm(chart.used, desc="leaving out", disable=None, leave=False, delay=2):
         estimates[patch] = _fit(chart, method, chart.used[chart.used != patch]).predict(chart.pixels[patch])
     return estimates

@@ -143,7 +143,7 @@ def _references(
 def _frame(frame: Raster, image: Raster) -> Raster:
     if frame.shape != image.shape or frame.encoding.space != image.encoding.space:
         raise FastspecError(
-            f"{frame.name} ({frame.shape}) differs from {image.name} ({image.shape}) in size or colour space: "
+            f"{frame.name} ({frame.shape}) differs from {image.name} ({image.shape}) in size or colour: "
             "take and save flat fields and dark frames just as the chart was"
         )
     return frame

@@ -83,9 +83,9 @@ def describe(source: str | os.PathLike[str] | Model, model: Any = None) -> Descr
 
 
 def _is_model(source: str | os.PathLike[str]) -> bool:
-    """A model is a ZIP archive whose first member is model.json, whatever the file is called."""
+    """Under any other name, a model is known as a ZIP archive whose first member is model.json."""
     location = Location.of(source)
-    if location.suffix == ".fastspec" or (isinstance(source, str) and source.lower() == SHIPPED):
+    if location.suffix in (".fastspec", ".onnx") or (isinstance(source, str) and source.lower() == SHIPPED):
         return True
     return location.is_local and location.is_file() and location.read_bytes(40)[30:] == b"model.json"
 
