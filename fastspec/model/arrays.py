@@ -101,5 +101,5 @@ def fill(predictor: Predictor, pairs: list[tuple[np.ndarray, np.ndarray]], threa
         around = tuple(slice(max(axis.start - halo, 0), axis.stop + halo) for axis in piece)
         predictor(pixels[around], out[piece], (min(piece[0].start, halo), min(piece[1].start, halo)), streams)
 
-    jobs = [(pixels, out, piece) for pixels, out in pairs for piece in _pieces(*out.shape[:2], halo)]
+    jobs = [(pixels, out, at) for pixels, out in pairs for at in _pieces(len(out), out.shape[1], halo)]
     _map(run, jobs, threads)

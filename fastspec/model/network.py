@@ -1,9 +1,7 @@
 """A neural network in an ONNX file, as a model."""
 
-import math
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -19,6 +17,7 @@ from fastspec.methods.method import MOST_BANDS, Arrays, require_shape
 from fastspec.model import archive
 from fastspec.model.model import SPACES, Model
 from fastspec.model.network_predictor import NetworkPredictor
+from fastspec.model.network_settings import ONNX, Facts, as_halo, choice, positive
 from fastspec.model.onnx_graph import LAYOUTS, Graph, metadata_of
 from fastspec.model.reach import MOST_HALO, measure_reach
 from fastspec.model.readout import Readout
@@ -28,27 +27,14 @@ _LARGEST_FILE = archive.MOST_BYTES - 2**22
 _MOST_FIXED_PIXELS = 2**22
 
 
-@dataclass(frozen=True)
-class ONNX:
-    """How a network is fed and read. It stands where a fitted model has its method."""
-
-    layout: str
-    encoding: str
-    white_level: float
-    scale: float
-    halo: int = 0
-    seamless: bool = True
-    """Whether tiles give what the whole image would."""
-
-
 class Network(Model):
     """Your own network, run by onnxruntime, wherever a model can be used.
 
     `wavelengths` are those of its outputs, in nm. It is fed pixels in its `encoding`, "linear" (the default)
     or "srgb", with white at `white_level` (1), and its output is divided by `scale` (1). Images are converted
-    from whatever they hold. `space` is "srgb", "xyz" or "camera", and images that declare another are refused.
+    from whatever they hold, and refused if they declare another `space` ("srgb", "xyz" or "camera").
     `quantity` is "reflectance" or "radiance". The `layout` ("NCHW", "NHWC" or "NC") and the `halo` are found
-    from the network; one that looks at the whole image needs a halo, and its output then depends on the tiles.
+    from the network. One that looks at the whole image needs a halo, and its output then depends on tiling.
     Each of these that is not given is taken from the file's metadata, under the same name.
 
     The `camera` and `light` that it was trained for let `evaluate` simulate its input.
@@ -99,28 +85,28 @@ class Network(Model):
         """The network in a saved model. Its file is checked again, but its halo is not measured again."""
         network, facts = cls.__new__(cls), header | header["settings"]
         network._set_up(stored["onnx"].tobytes(), facts, header["light"])
-        network._set_halo(_as_halo(facts["halo"]), bool(facts["seamless"]))
+        network._set_halo(as_halo(facts["halo"]), bool(facts["seamless"]))
         if "camera" in stored:
             network._set_camera(require_shape(stored["camera"], len(network.wavelengths), None))
         return network
 
-    def _set_up(self, content: bytes, facts: Mapping[str, Any], light: str | None) -> None:
+    def _set_up(self, content: bytes, facts: Facts, light: str | None) -> None:
         if facts["wavelengths"] is None:
             raise FastspecError(
                 "it does not state its wavelengths: add 'wavelengths' to its metadata, or use the file that "
                 "fastspec.Network(path, wavelengths='400:700:10').save('net.fastspec') writes"
             )
-        graph = Graph(content, _choice(facts, "layout", LAYOUTS))
-        encoding, space = _choice(facts, "encoding", CURVES) or "linear", _choice(facts, "space", SPACES)
+        graph = Graph(content, choice(facts, "layout", LAYOUTS))
+        encoding, space = choice(facts, "encoding", CURVES) or "linear", choice(facts, "space", SPACES)
         space = space or ("srgb" if encoding == "srgb" else None)
         vars(self).update(
             graph=graph,
-            method=ONNX(graph.layout, encoding, _positive(facts, "white_level"), _positive(facts, "scale")),
+            method=ONNX(graph.layout, encoding, positive(facts, "white_level"), positive(facts, "scale")),
             arrays={"onnx": np.frombuffer(content, np.uint8)},
             wavelengths=as_wavelengths(facts["wavelengths"]),
             space=space,
             encoding="srgb" if "srgb" in (space, encoding) else "linear",
-            quantity=_choice(facts, "quantity", ("reflectance", "radiance")),
+            quantity=choice(facts, "quantity", ("reflectance", "radiance")),
             light=light,
             white_levels={},
             held_out={},
@@ -129,12 +115,13 @@ class Network(Model):
         self._check_sizes()
 
     def _check_sizes(self) -> None:
-        rows, columns = (length or 64 for length in self.graph.size)
-        if rows * columns > _MOST_FIXED_PIXELS:
+        rows, columns = self.graph.size
+        if (rows or 1) * (columns or 1) > _MOST_FIXED_PIXELS:
             raise FastspecError(
-                f"it takes {rows} x {columns} pixels at once, over the limit of 2048 x 2048: export it for any size"
+                f"it takes {rows} x {columns} pixels at once, over the limit of 2048 x 2048: "
+                "export it for any size"
             )
-        bands = self.run(np.full((rows, columns, self.channels), 0.5)).shape[2]
+        bands = self._run_on_grey(64).shape[2]
         if bands > MOST_BANDS:
             raise FastspecError(
                 f"it gives {bands} bands, over the limit of {MOST_BANDS}: export it with fewer"
@@ -144,19 +131,23 @@ class Network(Model):
                 f"it gives {bands} bands: give as many wavelengths, not {len(self.wavelengths)}"
             )
 
+    def _run_on_grey(self, side: int) -> np.ndarray:
+        return self.run(np.full((*(length or side for length in self.graph.size), self.channels), 0.5))
+
     def _find_halo(self, given: Any) -> tuple[int, bool]:
-        halo = None if given is None else _as_halo(given)
-        reach = measure_reach(self.run, self.graph.size, self.channels)
+        halo = None if given is None else as_halo(given)
+        reach = measure_reach(self.run, self.graph)
         if reach is None:
             if not halo:
                 raise FastspecError(
-                    f"a pixel's spectrum depends on most of the image, or on pixels over {MOST_HALO} away, so tiles "
-                    "would show seams: to accept them, give a halo such as 32"
+                    f"a pixel's spectrum depends on most of the image, or on pixels over {MOST_HALO} away, "
+                    "so tiles would show seams: to accept them, give a halo such as 32"
                 )
+            self._run_on_grey(63)  # Tiles come in any size, so it must fail now if it is going to.
             return halo, False
         if halo is not None and halo < reach:
             raise FastspecError(
-                f"it looks {reach} pixels around, so a halo of {halo} would leave seams: give none, or {reach}"
+                f"it looks {reach} pixels around, so a halo of {halo} leaves seams: give none, or {reach}"
             )
         return halo or reach, True
 
@@ -170,7 +161,7 @@ class Network(Model):
     def _set_camera(self, response: np.ndarray) -> None:
         if response.shape[1] != self.channels:
             raise FastspecError(
-                f"it takes {self.channels} channels, but the camera has {response.shape[1]}: give its own camera"
+                f"it takes {self.channels} channels, but the camera has {response.shape[1]}: give its own"
             )
         vars(self)["arrays"] = {**self.arrays, "camera": response}
 
@@ -184,7 +175,7 @@ class Network(Model):
         return self.graph.channels
 
     @property
-    def sensitivities(self) -> np.ndarray:  # type: ignore[override]
+    def sensitivities(self) -> np.ndarray:
         if "camera" not in self.arrays:
             raise FastspecError("this network does not know its camera: give the camera, or the RGB")
         return self.arrays["camera"]
@@ -223,31 +214,3 @@ def _read(path: str) -> bytes:
             return file.read()
     except (FileNotFoundError, IsADirectoryError):
         raise FastspecError("there is no such file: give the path of an ONNX file") from None
-
-
-def _choice(facts: Mapping[str, Any], name: str, choices: Any) -> str | None:
-    value = facts[name]
-    found = next((choice for choice in choices if choice.lower() == str(value).lower()), None)
-    if found is None and value is not None:
-        raise FastspecError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return found
-
-
-def _number(value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        return math.nan
-
-
-def _positive(facts: Mapping[str, Any], name: str) -> float:
-    value = 1.0 if facts[name] is None else _number(facts[name])
-    if not 0 < value < math.inf:
-        raise FastspecError(f"{name} must be a positive number, not {facts[name]!r}")
-    return value
-
-
-def _as_halo(value: Any) -> int:
-    if _number(value) not in range(MOST_HALO + 1):
-        raise FastspecError(f"halo must be a whole number from 0 to {MOST_HALO}, not {value!r}")
-    return int(_number(value))

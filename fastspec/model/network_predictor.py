@@ -30,7 +30,7 @@ class _Span:
 
 
 def _spans(wanted: range, length: int, halo: int, fixed: int | None, most: int) -> Iterator[_Span]:
-    """Windows over an axis of pixels. One that meets a border ends there, so the network pads as it learned to."""
+    """Windows over an axis of pixels. At a border they end too, so the network pads as it was trained to."""
     if fixed and fixed > length:
         # One window cannot end at both borders, so the far one gets its own.
         cut = min(max(length - halo, halo, wanted.start), wanted.stop)

@@ -122,24 +122,24 @@ class Graph:
         self.channels = channels
         self.size = (axes["H"], axes["W"]) if "H" in axes else (axes["N"] and 1, axes["N"])
         """The rows and columns that it takes, or None where any number will do."""
-        self._input, self._output, self._dtype = inputs[0].name, output.name, _TYPES[inputs[0].type]
+        self._input, self._output, self.dtype = inputs[0].name, output.name, _TYPES[inputs[0].type]
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """The spectra of one window, perhaps as a view."""
         axis = LAYOUTS[self.layout]
         batch = image.reshape(-1, self.channels) if self.layout == "NC" else np.moveaxis(image[None], 3, axis)
-        session, feed = _session(self.content), {self._input: np.ascontiguousarray(batch, self._dtype)}
+        session, feed = _session(self.content), {self._input: np.ascontiguousarray(batch, self.dtype)}
         try:
             (result,) = session.run([self._output], feed)
         except Exception as error:
             raise FastspecError(
-                f"the network fails on {image.shape[0]} x {image.shape[1]} pixels ({_one_line(error)}): export "
-                "it for any size of image, or for one fixed size"
+                f"the network fails on {image.shape[0]} x {image.shape[1]} pixels ({_one_line(error)}): "
+                "export it for any size of image, or for one fixed size"
             ) from error
         if result.ndim != batch.ndim or any(np.delete(result.shape, axis) != np.delete(batch.shape, axis)):
             raise FastspecError(
-                f"the network turns the shape {batch.shape} into {result.shape}: export it so that it pads its "
-                f"input and gives one spectrum for each pixel, as {self.layout}"
+                f"the network turns the shape {batch.shape} into {result.shape}: export it so that it pads "
+                f"its input and gives one spectrum for each pixel, as {self.layout}"
             )
         spectra = np.moveaxis(result, axis, -1).reshape(*image.shape[:2], -1)
         return spectra.astype(np.float32, copy=False)

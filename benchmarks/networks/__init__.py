@@ -1,0 +1,1 @@
+"""Reduced HSCNN-D and HSCNN-R, and whether a network can be exposure-invariant. Training needs PyTorch."""
