@@ -41,6 +41,8 @@ class Encoding:
     """What the linear values are: "srgb", "xyz", or "camera" for a sensor's own channels."""
     origin: str = "nothing declared"
     """Where this knowledge comes from, in words for the user."""
+    dark: np.ndarray | None = None
+    """Each channel's linear value with no light, which is subtracted before the matrix."""
 
     def overridden(self, encoding: str | None = None, white_level: float | None = None) -> "Encoding":
         """This encoding, after the user's `encoding=` and `white_level=` have had their say."""
@@ -70,12 +72,15 @@ class Encoding:
             return np.stack([np.interp(scaled[..., c], steps, row) for c, row in enumerate(self.curve)], -1)
         return srgb_to_linear(scaled) if self.curve == "srgb" else scaled
 
+    def _less_dark(self, codes: np.ndarray) -> np.ndarray:
+        return self.linearise(codes) if self.dark is None else self.linearise(codes) - self.dark
+
     def _is_tabulated(self, dtype: np.dtype) -> bool:
         return dtype.kind == "u" and dtype.itemsize <= 2
 
     def _needs_numpy(self, dtype: np.dtype) -> bool:
-        """The kernel applies a curve only through a table of every code."""
-        return not self._is_tabulated(dtype) and (isinstance(self.curve, np.ndarray) or self.curve == "srgb")
+        """The kernel applies a curve and a dark level only through a table of every code."""
+        return not self._is_tabulated(dtype) and (isinstance(self.curve, np.ndarray) or self.curve == "srgb" or self.dark is not None)
 
     def decoding(
         self, dtype: np.dtype, channels: int, alpha: bool = False, gains: np.ndarray | None = None
@@ -96,7 +101,7 @@ class Encoding:
         )
         if self._is_tabulated(dtype):
             codes = np.arange(256**dtype.itemsize).astype(dtype)
-            curve = self.linearise(np.broadcast_to(codes[:, None], (len(codes), channels))).T
+            curve = self._less_dark(np.broadcast_to(codes[:, None], (len(codes), channels))).T
             bright = float(np.float32(curve[:, min(round(self.full_scale(dtype)), len(codes) - 1)].min()))
             curve = np.vstack([curve, codes]) if alpha else curve
         elif not self._needs_numpy(dtype):
@@ -111,7 +116,7 @@ class Encoding:
         """The pixels themselves if the kernel can read them, and otherwise a copy that it can."""
         if self._needs_numpy(pixels.dtype):
             linear, channels = pixels.astype(np.float32), pixels.shape[-1] - alpha
-            linear[..., :channels] = self.linearise(pixels[..., :channels])
+            linear[..., :channels] = self._less_dark(pixels[..., :channels])
             return linear
         if pixels.dtype in KINDS and pixels.flags.aligned:
             return pixels

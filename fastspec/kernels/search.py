@@ -175,8 +175,8 @@ def search_boxes(planes: Planes, first: int, nodes: Planes, tables: Fields) -> N
                 )
                 bound += gap * gap
             store(planes, bounds + group, bound)
-            while nearer := bits(bound < least):
-                start = group + _lowest_bit(nearer)
+            while bits(bound < least):
+                start = group + _lowest_bit(bits(bound < least))
                 least = planes[0, bounds + start]
         best = _try_leaf(planes, turned, p, start, (_NONE, _NONE, _NONE), spare, tables)
         planes[0, bounds + start] = np.nan

@@ -71,6 +71,17 @@ def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> Non
             nodes[k, p] = outside if simplex < 0 else tables.corners[simplex, k]
 
 
+def _starts(middles: np.ndarray, brightest: float) -> np.ndarray:
+    """For each cell, a tetrahedron in it or near it. Any start gives the same answer, but a near one is quick."""
+    from scipy.ndimage import distance_transform_edt
+
+    brightness = np.maximum(middles.sum(1, keepdims=True), 1e-30)
+    places = np.hstack([np.sqrt(brightness / brightest), middles[:, :2] / brightness])
+    starts = np.full((_SIDE,) * 3, -1)
+    starts[*(places * _SIDE).clip(0, _SIDE - 1).astype(int).T] = np.arange(len(middles))
+    return starts[*distance_transform_edt(starts < 0, return_distances=False, return_indices=True)].ravel()
+
+
 def _tessellate(colours: np.ndarray) -> dict[str, np.ndarray | float]:
     from scipy import sparse, spatial
 
@@ -80,24 +91,16 @@ def _tessellate(colours: np.ndarray) -> dict[str, np.ndarray | float]:
         raise FastspecError(
             "the training colours do not fill a volume: give more varied ones, or use a regression"
         ) from None
-    brightest, middles = float(np.abs(colours).sum(1).max()), (np.arange(_SIDE) + 0.5) / _SIDE
-    brightness, u, v = np.meshgrid(middles**2 * brightest, middles, middles, indexing="ij")
-    cells = np.stack([u, v, 1 - u - v], -1) * brightness[..., None]
-    # A loose search is far quicker for cells a long way from any colour, and any start gives the same answer.
-    starts = spatial.KDTree(colours[mesh.simplices].mean(1)).query(cells.reshape(-1, 3), eps=0.5)[1]
+    corners = colours[mesh.simplices]
+    transforms = np.concatenate([np.linalg.inv((corners[:, :3] - corners[:, 3:]).mT), corners[:, 3:]], 1)
     edge_starts, edges = mesh.vertex_neighbor_vertices
-    graph = sparse.csr_array(
-        (np.ones(len(edges)), edges, edge_starts), (len(colours),) * 2
-    ) + sparse.eye_array(len(colours))
-    whole = {
-        "starts": starts,
-        "across": mesh.neighbors,
-        "corners": mesh.simplices,
-        "edges": graph.indices,
-        "edge_starts": graph.indptr,
-    }
+    # Each vertex is among its own neighbours, so that a walk can stay where it is.
+    graph = sparse.csr_array((np.ones(len(edges)), edges, edge_starts), (len(colours),) * 2) + sparse.eye_array(len(colours))
+    brightest = float(np.abs(colours).sum(1).max())
+    starts = _starts(corners.mean(1), brightest)
+    whole = {"starts": starts, "across": mesh.neighbors, "corners": mesh.simplices, "edges": graph.indices, "edge_starts": graph.indptr}
     tables = {name: array.astype(np.int32) for name, array in whole.items()}
-    return {**tables, "transforms": mesh.transform, "colours": colours, "brightest": brightest}
+    return {**tables, "transforms": transforms, "colours": colours, "brightest": brightest}
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ class Model:
     """The curve of integer pixels that declare none."""
     white_levels: dict[str, float] = field(default_factory=dict)
     """By type, the full scale of the integers that it was fitted on, where that was not the type's own."""
+    dark: list[float] | None = None
+    """Each channel's linear value with no light, which is subtracted from every image."""
     white_balance: bool = False
     physical: bool = False
     """Whether each spectrum is made non-negative and true to its pixel."""
@@ -201,7 +203,7 @@ class Model:
             encoding = replace(
                 encoding, curve=curve, white=encoding.white or self.white_levels.get(dtype.name)
             )
-        return encoding
+        return encoding if self.dark is None else replace(encoding, dark=np.array(self.dark))
 
     def predictor(
         self,
@@ -294,6 +296,7 @@ def _restore(header: dict[str, Any], stored: dict[str, np.ndarray]) -> Model:
     method.check(model.channels, len(wavelengths))
     if model.encoding not in CURVES or model.space not in (*SPACES, None):
         raise ValueError("its input is of an unknown kind")
+    require_shape(np.array(model.dark or [0] * model.channels, float), model.channels)
     require_shape(model.program.weights, None, len(wavelengths))
     return model
 

@@ -1,6 +1,6 @@
 """Linear views of a spectrum: some bands, another light, another camera."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,12 @@ class Readout:
     names: dict[str, str] = field(default_factory=dict)
     of_errors: bool = False
     """Whether it reads the model's expected errors in place of its spectra."""
+
+    def keeping(self, outputs: np.ndarray) -> "Readout":
+        """The same read-out, with only some of its outputs."""
+        matrix = (np.eye(self.size) if self.matrix is None else self.matrix)[:, outputs]
+        wavelengths = None if self.wavelengths is None else self.wavelengths[outputs]
+        return replace(self, matrix=matrix, size=len(outputs), wavelengths=wavelengths)
 
     def describe(self) -> dict[str, Any]:
         """For a cube's attributes."""
@@ -51,7 +57,7 @@ def make_readout(
     if camera is not None:
         if bands is not None:
             raise FastspecError("a camera sees all bands: give either bands or a camera")
-        response = camera_response(camera, wavelengths, light)
+        response = camera_response(camera, wavelengths, np.ones(len(wavelengths)) if quantity == "radiance" else light)
         names["camera"] = camera.rsplit("/", 1)[-1] if isinstance(camera, str) else "given as a table"
         return Readout(response, response.shape[1], None, "camera response", names)
     matrix, kept = None, wavelengths

@@ -5,6 +5,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy.linalg  # noqa: F401  It has a BLAS of its own, which must be loaded to be limited.
+from threadpoolctl import threadpool_limits
 
 from fastspec.colour.cameras import camera_space
 from fastspec.colour.lights import light_name
@@ -78,7 +80,9 @@ def fit(
         sample, image.shape[2], response_for(cube, camera, lights[0]) if knows_camera else None
     )
     training = Training(moments, sample, sources[0].is_chart, image.shape[2], sensitivities, seed, progress)
-    solution = method.solve(training)
+    # On the small systems of a solve, BLAS's threads cost more than they give, and change the rounding.
+    with threadpool_limits(1, "blas"):
+        solution = method.solve(training)
     if physical is None and not (knows_camera or method.blends_nodes):
         physical = False
     pairs, estimates, physical = _held_out(solution, training, physical)

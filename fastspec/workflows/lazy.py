@@ -14,7 +14,7 @@ from fastspec.model.predictor import Predictor
 from fastspec.model.readout import Readout
 from fastspec.io.raster import Raster
 from fastspec.tiles.grid import Tile, read_with_halo
-from fastspec.tiles.labelled import PLANES, in_raster_order
+from fastspec.tiles.labelled import PLANES, encoding_of, in_raster_order
 from fastspec.tiles.lazy import lazy_array
 from fastspec.tiles.runner import Runner
 from fastspec.tiles.source import as_raster, is_labelled
@@ -23,14 +23,9 @@ from fastspec.workflows.prepare import prepare
 
 def _window(raster: Raster, predictor: Predictor, tile: Tile, planes: np.ndarray) -> np.ndarray:
     if len(planes) < predictor.size:
-        matrix = np.eye(predictor.size) if predictor.readout.matrix is None else predictor.readout.matrix
-        predictor = replace(
-            predictor, readout=replace(predictor.readout, matrix=matrix[:, planes], size=len(planes))
-        )
-    (pixels, origin), out = (
-        read_with_halo(raster, tile, predictor.halo),
-        np.empty((*tile.shape, len(planes)), np.float32),
-    )
+        predictor = replace(predictor, readout=predictor.readout.keeping(planes))
+    pixels, origin = read_with_halo(raster, tile, predictor.halo)
+    out = np.empty((*tile.shape, len(planes)), np.float32)
     predictor(pixels, out, origin)
     return out
 
@@ -69,9 +64,8 @@ class Request:
 
     def _blocks(self, rgb: Any) -> Any:
         """A Dask table or stack of images. Where pixels depend on others, each image stays in one block."""
-        self(
-            np.ones((0,) * (rgb.ndim - 1) + rgb.shape[-1:], rgb.dtype)
-        )  # Bad input is refused now, not later.
+        nothing = np.ones((0,) * (rgb.ndim - 1) + rgb.shape[-1:], rgb.dtype)
+        self(nothing)  # Bad input is refused now, and not when it is computed.
         whole = 3 if self.model.halo or (self.model.white_balance and self.gains is None) else 1
         rgb = rgb.rechunk(dict.fromkeys(range(rgb.ndim - whole, rgb.ndim), -1))
         chunks, meta = (*rgb.chunks[:-1], (self.readout.size,)), np.empty((0,) * rgb.ndim, np.float32)
@@ -87,9 +81,11 @@ class Request:
         if image.ndim > 3:  # The axes of a stack come before those of its images.
             planes = next((name for name in rgb.dims if str(name).lower() in PLANES), rgb.dims[-1])
             image = rgb.transpose(..., planes)
-        space = rgb.attrs.get("space") if rgb.dtype.kind == "f" else None
-        request = replace(self, own=Encoding("linear", space=space)) if space else self
-        cube = self._label(image, request(image.data))
+        if image.ndim == 3 and (image.chunks or "stored_dtype" in image.attrs):
+            spectra = self._image(as_raster(image))
+            cube = self._label(image, spectra if image.chunks else np.asarray(spectra))
+        else:
+            cube = self._label(image, replace(self, own=encoding_of(rgb))(image.data))
         order = [cube.dims[-1] if name == image.dims[-1] else name for name in rgb.dims]
         return cube if list(cube.dims) == order else cube.transpose(*order)
 
@@ -97,16 +93,13 @@ class Request:
         """The spectra, with the image's dimensions and coordinates in place of its channels."""
         *kept, planes = image.dims
         coordinates = {name: value for name, value in image.coords.items() if planes not in value.dims}
-        wavelengths = self.readout.wavelengths
-        if wavelengths is not None:
-            coordinates["wavelength"] = ("wavelength", wavelengths, {"units": "nm"})
         if self.readout.of_errors:
-            coordinates["error"] = ("error", list(OUTPUTS))
-        attributes = {"quantity": self.readout.quantity, "light": self.model.light, **self.readout.describe()}
-        dimensions = (
-            *kept,
-            "error" if self.readout.of_errors else "channel" if wavelengths is None else "wavelength",
-        )
-        return type(image)(
-            spectra, coordinates, dimensions, "spectra", {k: v for k, v in attributes.items() if v}
-        )
+            name, coordinates["error"] = "error", list(OUTPUTS)
+        elif self.readout.wavelengths is None:
+            name = "channel"
+        else:
+            name = "wavelength"
+            coordinates[name] = name, self.readout.wavelengths, {"units": "nm"}
+        known = {"quantity": self.readout.quantity, "light": self.model.light, **self.readout.describe()}
+        attributes = {key: value for key, value in known.items() if value}
+        return type(image)(spectra, coordinates, (*kept, name), "spectra", attributes)
