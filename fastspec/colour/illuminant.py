@@ -17,7 +17,7 @@ from fastspec.colour.reflectances import builtin_reflectances
 from fastspec.errors import FastspecError
 
 _COVERED = 380, 780
-_LEAST_MISFIT = 1e-7
+_LEAST_MISFIT = 1e-10
 """Exact data still leave some directions unseen, which smoothness must settle."""
 
 

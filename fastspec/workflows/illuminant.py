@@ -99,7 +99,7 @@ def recover_illuminant(
     encoding: str | None = None,
     white_level: float | None = None,
     gains: Any = None,
-    components: int = 24,
+    components: int = 30,
     smoothness: float | None = None,
     rounds: int = 3,
     threads: int | None = None,
