@@ -36,7 +36,8 @@ class Comparison:
     def _strips(self, tile: Tile, maps: np.ndarray | None = None) -> Iterator[tuple[int, Errors, int]]:
         pixels, (top, left) = read_with_halo(self.scene.image, tile, self.predictor.halo)
         truth, buffer = self.scene.cube.read(tile.rows, tile.columns), None
-        for rows in strips(tile):
+        # A wide halo would be computed again for every strip.
+        for rows in strips(tile) if self.predictor.halo <= 1 else [slice(0, tile.shape[0])]:
             buffer = np.empty(truth[rows].shape, np.float32) if buffer is None else buffer
             estimate = buffer[: rows.stop - rows.start]
             planes = None if maps is None else np.empty((len(METRICS), *estimate.shape[:2]), np.float32)

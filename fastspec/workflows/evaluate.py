@@ -99,7 +99,9 @@ def _scenes(
 def _check(model: Model, scene: Scene, scale: float | None) -> None:
     cube = scene.cube
     if model.halo and scene.is_table:
-        raise FastspecError("a table has no neighbouring pixels: score a 3 x 3 model on images")
+        raise FastspecError(
+            "a table has no neighbouring pixels: score a model that sees neighbours on images"
+        )
     if model.quantity and cube.quantity and model.quantity != cube.quantity:
         raise FastspecError(
             f"the model estimates {model.quantity}, but {cube.name} holds {cube.quantity}: score it against "
