@@ -147,10 +147,10 @@ def physical(spectrum, pixel, sensitivities):
     basis, sizes, mixing = np.linalg.svd(sensitivities, full_matrices=False)
     peak = max(spectrum.max(), np.abs(mixing @ pixel / sizes).max() / np.sqrt(len(basis)), 1e-30)
     for _ in range(8):
-        moving = sensitivities * np.maximum(spectrum / peak, 0.03)[:, None] ** 2
+        moving = sensitivities * np.maximum(np.minimum(spectrum / peak, 3 - spectrum / peak), 0.03)[:, None] ** 2
         moved = spectrum + moving @ np.linalg.solve(sensitivities.T @ moving, pixel - spectrum @ sensitivities)
-        spectrum = np.maximum(moved, 0)
-        if moved.min() >= 0:
+        spectrum = moved.clip(0, 3 * peak)
+        if (moved == spectrum).all():
             break
     return spectrum
 

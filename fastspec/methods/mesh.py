@@ -86,6 +86,9 @@ class _Fit:
         )
         self.targets = np.log(np.maximum(pairs.spectra, 1e-3 * level) / brightness)
         self.trust, self.loss = trust(pairs.spectra)[:, None].astype(np.float32), loss
+        # Far from the pairs, no band climbs much above the highest that they reach.
+        peaks = self.targets.max(1)
+        self.ceiling = np.quantile(peaks, 0.999, weights=self.trust[:, 0], method="inverted_cdf") + 0.2
         if loss == "relative":
             self.trust *= (np.bincount(nodes.min(1))[nodes.min(1), None] ** -0.4).astype(np.float32)
 
@@ -111,7 +114,7 @@ class _Fit:
             errors = self.design @ logarithms.astype(np.float32) - self.targets
             tilt = np.exp(errors.clip(-2, 2)) if self.loss == "relative" else 1
             logarithms = self._solve(self.trust * tilt / np.maximum(np.abs(errors), _HUBER), penalty)
-        return np.exp(logarithms.clip(self.targets.min(0) - 1, self.targets.max(0) + 1)).astype(np.float32)
+        return np.exp(logarithms.clip(-50, self.ceiling)).astype(np.float32)
 
 
 def _usable(pairs: Pairs, frame: Arrays) -> np.ndarray:

@@ -12,6 +12,8 @@ from fastspec.kernels.simd.vectors import Vector, bits, like, where
 ROUNDS = 8
 NODE_ROUNDS = 2000
 """Nodes are constrained once, so they can take as long as they need."""
+GROWTH = 3
+"""No band grows past this many times the peak, or an impossible colour would be chased with huge spikes."""
 FLOOR = 0.03
 """A band this share of the peak from a bound, or closer, can still move: else the system would be singular."""
 
@@ -54,10 +56,10 @@ def _constrain(work: Planes, spectra: Planes, tables: Fields) -> None:
     for b in range(bands):
         spectra[b] = min(tables.top, max(0, spectra[b]))
         peak = max(spectra[b], peak)
-    unit, unsettled = 1 / peak, like(peak, 1)
+    top, unit, unsettled = min(GROWTH * peak, tables.top), 1 / peak, like(peak, 1)
     for _ in range(tables.rounds):
         for b in range(bands):
-            room = max(min(spectra[b], tables.top - spectra[b]) * unit, FLOOR)
+            room = max(min(spectra[b], top - spectra[b]) * unit, FLOOR)
             work[mobility + b] = room * room
         for c in range(size):
             work[step + c] = (work[colour + c] - _weighted_sum(tables.basis[c], spectra, 0)) * unsettled
@@ -67,7 +69,7 @@ def _constrain(work: Planes, spectra: Planes, tables: Fields) -> None:
         excess = like(peak, 0)
         for b in range(bands):
             moved = spectra[b] + work[mobility + b] * _weighted_sum(tables.by_band[b], work, step)
-            spectra[b] = min(tables.top, max(0, moved))
+            spectra[b] = min(top, max(0, moved))
             excess = max(abs(moved - spectra[b]), excess)
         # A pixel that has settled stays as it is, so that its result does not depend on its neighbours.
         unsettled = where(excess > 0, 1, 0)
