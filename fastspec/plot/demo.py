@@ -12,7 +12,7 @@ from fastspec.workflows.reconstruct import reconstruct
 
 PHOTO = "grace_hopper.jpg"
 CREDIT = "Grace Hopper; US Navy, public domain"
-_POINTS = [(450, 150), (45, 350), (70, 250), (310, 270), (176, 70)]
+_POINTS = [(450, 150), (92, 318), (70, 250), (310, 270), (176, 70)]
 _BANDS = [420, 470, 520, 570, 620, 670]
 
 
