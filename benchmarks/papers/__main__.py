@@ -27,6 +27,7 @@ UNSEEN = "A", "C", "daylight 12000K", "LED-V1", "FL2", "FL11"
     "--size", type=options.Numbers(int, 2), default=times.SIZE, help="Rows and columns for table 1."
 )
 @click.option("--model", nargs=2, multiple=True, metavar="NAME FILE", help="One more row for Lin's table.")
+@click.option("--networks", help="A folder from benchmarks.networks.train, for its rows of Lin's table.")
 @click.option(
     "--wavelengths", type=options.WAVELENGTHS, default="400:700:10", help="Of cubes that state none."
 )
@@ -40,13 +41,21 @@ def main(folder: str, out: str, wavelengths: Any, scale: float | None, **choices
 
 
 def _run(
-    study: Study, only: Any, camera: Any, seen: Any, unseen: Any, chart_light: str, model: Any, size: Any
+    study: Study,
+    only: Any,
+    camera: Any,
+    seen: Any,
+    unseen: Any,
+    chart_light: str,
+    model: Any,
+    size: Any,
+    networks: str | None,
 ) -> None:
     parts, seen, unseen = set(only or PARTS), each_light(seen), each_light(unseen)
     if not study.testing:
         raise FastspecError("the experiments hold scenes out, so the folder needs at least two")
     if "lin" in parts:
-        lin.run(study, dict(model))
+        lin.run(study, dict(model), networks)
     if parts == {"lin"}:
         return
     models = nguyen.train(study, list(camera if "nguyen" in parts else camera[:1]), seen)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import fastspec
+from benchmarks.networks.score import held_out
 from benchmarks.papers.study import BACKGROUND, Study, panels
 
 EXPOSURES = 1, 0.5, 2
@@ -17,11 +18,13 @@ METHODS = {
 }
 
 
-def run(study: Study, models: Mapping[str, str]) -> None:
+def run(study: Study, models: Mapping[str, str], networks: str | None = None) -> None:
     """Cross-validate each method in two folds. Saved `models` are scored on all scenes, as they are."""
     cubes = list(study.cubes.values())
     options = {"camera": "cie1964", "exposures": EXPOSURES, "floor": BACKGROUND, "scale": 1}
     results = {name: fastspec.evaluate(path, None, cubes, **options) for name, path in models.items()}
+    if networks:
+        results |= held_out(networks, cubes, **options)
     for name, method in METHODS.items():
         # The paper's estimates are not made non-negative or true to their pixel afterwards.
         results[name] = fastspec.cross_validate(method, None, cubes, physical=False, **options)
@@ -42,7 +45,7 @@ def _table(study: Study, results: dict[str, Any]) -> None:
 def _error_maps(study: Study, results: dict[str, Any]) -> None:
     figure, axes = panels(len(EXPOSURES), len(results), 2.2, 2.2, subplot_kw={"xticks": [], "yticks": []})
     for column, (name, result) in zip(axes.T, results.items()):
-        column[0].set_title(name)
+        column[0].set_title(name.replace("(reduced, ", "(reduced,\n"))
         for ax, exposure in zip(column, EXPOSURES):
             shown = ax.imshow(result.at(exposure).error_map("mrae"), vmin=0, vmax=0.5, cmap="viridis")
     for ax, exposure in zip(axes[:, 0], EXPOSURES):
