@@ -25,7 +25,9 @@ def exponents(channels, degree, roots):
 
 def terms(x, degree, roots):
     def term(e):
-        return np.prod(np.maximum(x, 0) ** np.divide(e, sum(e)) if roots and sum(e) > 1 else x ** np.array(e), -1)
+        return np.prod(
+            np.maximum(x, 0) ** np.divide(e, sum(e)) if roots and sum(e) > 1 else x ** np.array(e), -1
+        )
 
     return np.stack([term(e) for e in exponents(x.shape[-1], degree, roots)], -1)
 
@@ -85,7 +87,9 @@ def weighted_pca_itself(colour, pixels, spectra, sensitivities):
     def lab(values):
         t = values / sensitivities.sum(0)
         f = np.where(t > 216 / 24389, np.cbrt(t), t * 841 / 108 + 4 / 29)
-        return np.stack([116 * f[..., 1] - 16, 500 * (f[..., 0] - f[..., 1]), 200 * (f[..., 1] - f[..., 2])], -1)
+        return np.stack(
+            [116 * f[..., 1] - 16, 500 * (f[..., 0] - f[..., 1]), 200 * (f[..., 1] - f[..., 2])], -1
+        )
 
     weights = 1 / (np.linalg.norm(lab(pixels) - lab(colour), axis=1) + 0.01)
     mean = np.average(spectra, 0, weights**2)
@@ -126,18 +130,24 @@ def delaunay(model, x):
 
 def mesh(model, x):
     nodes, steps = model.arrays["nodes"].reshape(33, 33, -1).astype(float), np.linspace(-1, 1, 33)
-    lines = [middle + steps**2 * (np.where(steps < 0, -0.1, 1.1) - middle) for middle in model.arrays["middle"]]
+    lines = [
+        middle + steps**2 * (np.where(steps < 0, -0.1, 1.1) - middle) for middle in model.arrays["middle"]
+    ]
 
     def one(pixel):
         *shares, brightness = model.arrays["frame"] @ pixel
         if brightness <= 0:
             return 0 * nodes[0, 0]
-        positions = np.array([np.interp(share / brightness, own, range(33)) for share, own in zip(shares, lines)])
+        positions = np.array(
+            [np.interp(share / brightness, own, range(33)) for share, own in zip(shares, lines)]
+        )
         i, j = corner = np.minimum(positions.astype(int), 31)
         u, v = positions - corner
         if u + v <= 1:
             return brightness * ((1 - u - v) * nodes[i, j] + u * nodes[i + 1, j] + v * nodes[i, j + 1])
-        return brightness * ((u + v - 1) * nodes[i + 1, j + 1] + (1 - v) * nodes[i + 1, j] + (1 - u) * nodes[i, j + 1])
+        return brightness * (
+            (u + v - 1) * nodes[i + 1, j + 1] + (1 - v) * nodes[i + 1, j] + (1 - u) * nodes[i, j + 1]
+        )
 
     return np.apply_along_axis(one, -1, x)
 
@@ -147,8 +157,12 @@ def physical(spectrum, pixel, sensitivities):
     basis, sizes, mixing = np.linalg.svd(sensitivities, full_matrices=False)
     peak = max(spectrum.max(), np.abs(mixing @ pixel / sizes).max() / np.sqrt(len(basis)), 1e-30)
     for _ in range(8):
-        moving = sensitivities * np.maximum(np.minimum(spectrum / peak, 3 - spectrum / peak), 0.03)[:, None] ** 2
-        moved = spectrum + moving @ np.linalg.solve(sensitivities.T @ moving, pixel - spectrum @ sensitivities)
+        moving = (
+            sensitivities * np.maximum(np.minimum(spectrum / peak, 3 - spectrum / peak), 0.03)[:, None] ** 2
+        )
+        moved = spectrum + moving @ np.linalg.solve(
+            sensitivities.T @ moving, pixel - spectrum @ sensitivities
+        )
         spectrum = moved.clip(0, 3 * peak)
         if (moved == spectrum).all():
             break

@@ -64,7 +64,9 @@ def agree(model, spectra, expected, tolerance=2e-4):
 
 
 def test_every_method_is_here():
-    ours = {name for name, method in all_methods().items() if method.__module__.startswith("fastspec.methods")}
+    ours = {
+        name for name, method in all_methods().items() if method.__module__.startswith("fastspec.methods")
+    }
     assert {type(method).__name__ for method, _ in CASES.values()} == ours
 
 
@@ -77,7 +79,9 @@ def test_agrees_on_random_weights_and_wild_pixels(model):
     name = next(name for name in ("weights", "maps", "atoms", "nodes", "spectra") if name in model.arrays)
     changed = replace(model, arrays={**model.arrays, name: random.random(model.arrays[name].shape)})
     image = random.uniform(-0.05, 1.2, (9, 70, model.channels)).astype(np.float32)
-    if model.program.constrain:  # No spectrum has most of these colours, and the search for one amplifies rounding.
+    if (
+        model.program.constrain
+    ):  # No spectrum has most of these colours, and the search for one amplifies rounding.
         assert changed.predict(image).min() >= 0
         image = scene(12, (9, 70))[0]
     agree(model, changed.predict(image), naive.predict(changed, image))
@@ -145,7 +149,11 @@ def test_saved_and_pickled_models_predict_identically(model, image, tmp_path):
 
 def test_a_read_out_equals_that_of_the_full_cube(model, image):
     cube, light = model.predict(image).astype(float), np.linspace(0.5, 1.5, 31)
-    np.testing.assert_allclose(model.predict(image, bands=[450, 455, 700]), np.dstack([cube[..., 5], cube[..., 5:7].mean(-1), cube[..., 30]]), atol=2e-4 * cube.max())
+    np.testing.assert_allclose(
+        model.predict(image, bands=[450, 455, 700]),
+        np.dstack([cube[..., 5], cube[..., 5:7].mean(-1), cube[..., 30]]),
+        atol=2e-4 * cube.max(),
+    )
     assert_close(model.predict(image, light=light), cube * light)
     assert_close(model.predict(image, camera=camera(5), light=light), cube * light @ camera(5))
 

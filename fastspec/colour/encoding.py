@@ -80,7 +80,9 @@ class Encoding:
 
     def _needs_numpy(self, dtype: np.dtype) -> bool:
         """The kernel applies a curve and a dark level only through a table of every code."""
-        return not self._is_tabulated(dtype) and (isinstance(self.curve, np.ndarray) or self.curve == "srgb" or self.dark is not None)
+        return not self._is_tabulated(dtype) and (
+            isinstance(self.curve, np.ndarray) or self.curve == "srgb" or self.dark is not None
+        )
 
     def decoding(
         self, dtype: np.dtype, channels: int, alpha: bool = False, gains: np.ndarray | None = None

@@ -100,7 +100,7 @@ class APlus(Method):
         anchors, _ = anchors_of(
             k_svd(sample.spectra, self.anchors, self.sparsity, training), training.sensitivities
         )
-        keys = unit(sample.pixels).reshape(len(sample), -1, channels).sum(1)
+        keys = unit(sample.pixels.reshape(len(sample), -1, channels).sum(1))
         search = self._search(anchors)
 
         def predict(maps: np.ndarray, pixels: np.ndarray, _: int) -> np.ndarray:

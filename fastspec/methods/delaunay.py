@@ -95,10 +95,18 @@ def _tessellate(colours: np.ndarray) -> dict[str, np.ndarray | float]:
     transforms = np.concatenate([np.linalg.inv((corners[:, :3] - corners[:, 3:]).mT), corners[:, 3:]], 1)
     edge_starts, edges = mesh.vertex_neighbor_vertices
     # Each vertex is among its own neighbours, so that a walk can stay where it is.
-    graph = sparse.csr_array((np.ones(len(edges)), edges, edge_starts), (len(colours),) * 2) + sparse.eye_array(len(colours))
+    graph = sparse.csr_array(
+        (np.ones(len(edges)), edges, edge_starts), (len(colours),) * 2
+    ) + sparse.eye_array(len(colours))
     brightest = float(np.abs(colours).sum(1).max())
     starts = _starts(corners.mean(1), brightest)
-    whole = {"starts": starts, "across": mesh.neighbors, "corners": mesh.simplices, "edges": graph.indices, "edge_starts": graph.indptr}
+    whole = {
+        "starts": starts,
+        "across": mesh.neighbors,
+        "corners": mesh.simplices,
+        "edges": graph.indices,
+        "edge_starts": graph.indptr,
+    }
     tables = {name: array.astype(np.int32) for name, array in whole.items()}
     return {**tables, "transforms": transforms, "colours": colours, "brightest": brightest}
 

@@ -88,7 +88,7 @@ def _smooth(cells: np.ndarray, errors: np.ndarray, weights: np.ndarray, shape: t
 
 
 def _unfamiliar(cells: np.ndarray, folds: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Cells further from every training colour than 95% of training colours are from those of other folds."""
+    """Cells further from every training colour than 99% of training colours are from those of other folds."""
     from scipy.ndimage import distance_transform_edt
 
     def distances(seen: np.ndarray) -> np.ndarray:
@@ -100,17 +100,17 @@ def _unfamiliar(cells: np.ndarray, folds: np.ndarray, shape: tuple[int, ...]) ->
         for fold in np.unique(folds)
         if (folds != fold).any()
     ]
-    return distances(cells) > np.clip(np.quantile(np.concatenate([*apart, [0]]), 0.95), 1.5, 6)
+    return distances(cells) > np.clip(np.quantile(np.concatenate([*apart, [0]]), 0.99), 1.5, 6)
 
 
 def learn_errors(
-    training: Training, held_out: Pairs, estimates: np.ndarray, exposure_invariant: bool
+    training: Training, held_out: Pairs, estimates: np.ndarray, by_brightness: bool
 ) -> ErrorTable:
     """The bound is a multiple of the expected error, found on folds that the table did not see either."""
     sample, held_out, shape = (
         training.sample[: 4 * _MOST_PAIRS],
         held_out[:_MOST_PAIRS],
-        (1 if exposure_invariant else _LEVELS, SIDE, SIDE),
+        (_LEVELS if by_brightness else 1, SIDE, SIDE),
     )
     frame = fit_frame(sample.centres(training.channels), training.sensitivities)
     table = ErrorTable(**frame, cells=np.zeros((int(np.prod(shape)) + 1, len(OUTPUTS))))

@@ -1,5 +1,6 @@
 """A spectrum is brightness times a function of chromaticity, held as a triangular mesh of spectra."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,15 +16,14 @@ from fastspec.methods.method import Arrays, Method, Solution, require_shape
 from fastspec.methods.physical import NODE_ROUNDS, constrained
 from fastspec.methods.training import Pairs, Training, judge, trust
 
-STIFFNESSES = 10.0 ** np.arange(-9, -1.9, 0.5)
-_USUAL_STIFFNESS = 6
-"""Where the search starts, as a place in STIFFNESSES."""
+USUAL_STIFFNESS = 1e-6
+"""The search starts here, and goes up to a thousand times either way."""
 _TENSION = 100.0
 """A slight penalty on slope, which levels the mesh off far from the training colours."""
 _HUBER = 0.2
 """Errors in the logarithm that are larger than this count by their size, not their square."""
 _ROUNDS = 3
-_SEARCH_PAIRS = 40_000
+_SEARCH_PAIRS = 30_000
 _NODES, _REACH = SIDE * SIDE, 2 * SIDE
 
 
@@ -107,19 +107,60 @@ class _Fit:
             return band(grams[:, 0], crosses)
         return np.column_stack([band(*sums) for sums in zip(grams.T, crosses.T)])
 
-    def nodes(self, penalty: np.ndarray, rounds: int) -> np.ndarray:
+    def logarithms(self, penalty: np.ndarray, rounds: int) -> np.ndarray:
         """Reweighted least squares. Weighting by estimate / truth as well makes the loss the MRAE itself."""
         logarithms = self._solve(self.trust, penalty)
         for _ in range(rounds):
             errors = self.design @ logarithms.astype(np.float32) - self.targets
             tilt = np.exp(errors.clip(-2, 2)) if self.loss == "relative" else 1
             logarithms = self._solve(self.trust * tilt / np.maximum(np.abs(errors), _HUBER), penalty)
-        return np.exp(logarithms.clip(-50, self.ceiling)).astype(np.float32)
+        return logarithms.clip(-50, self.ceiling).astype(np.float32)
 
 
-def _usable(pairs: Pairs, frame: Arrays) -> np.ndarray:
-    brightness = pairs.pixels @ frame["frame"][2]
-    return (brightness > 1e-12 * max(brightness.max(), 1e-20)) & (pairs.spectra.max(1) > 1e-30)
+class _Folds:
+    """Fits that each leave out one fold of some pairs, or a single fit where there is none to spare."""
+
+    def __init__(self, pairs: Pairs, frame: Arrays, loss: str) -> None:
+        brightness = pairs.pixels @ frame["frame"][2]
+        usable = (brightness > 1e-12 * max(brightness.max(), 1e-20)) & (pairs.spectra.max(1) > 1e-30)
+        if not usable.any():
+            raise FastspecError(
+                "no training pair is positive in both its pixel and its spectrum: give brighter ones"
+            )
+        self.pairs, self.frame, self.bending = pairs, frame, _bending(frame["middle"])
+        self.rows = dict(pairs.by_fold()) if np.ptp(pairs.folds[usable]) else {}
+        self.fits = [_Fit(pairs[usable & (pairs.folds != fold)], frame, loss) for fold in self.rows or [-1]]
+
+    def meshes(self, stiffness: float, rounds: int) -> Iterator[np.ndarray]:
+        """The logarithms of each fit's nodes."""
+        return (fit.logarithms(stiffness * self.bending, rounds) for fit in self.fits)
+
+    def held_out(self, meshes: Iterable[np.ndarray]) -> np.ndarray:
+        """Each pair's estimate by the mesh that did not see it."""
+        estimates = np.full_like(self.pairs.spectra, np.nan)
+        for rows, mesh in zip(self.rows.values(), meshes):
+            estimates[rows] = Pipeline(_blend(self.frame, np.exp(mesh)))(self.pairs.pixels[rows])
+        return estimates
+
+
+def _search(folds: _Folds) -> float:
+    """Walk downhill in held-out error from the usual stiffness, while the folds agree that it is downhill."""
+    judges = [(rows, judge(folds.pairs.spectra[rows])) for rows in folds.rows.values()]
+
+    def errors(stiffness: float) -> np.ndarray:
+        estimates = folds.held_out(folds.meshes(stiffness, 1))
+        return np.array([error(estimates[rows]) for rows, error in judges])
+
+    best, least = USUAL_STIFFNESS, errors(USUAL_STIFFNESS)
+    for direction in (1, -1) if judges else ():
+        for stiffness in USUAL_STIFFNESS * 10 ** (direction * np.arange(0.5, 3.1, 0.5)):
+            gains = least - errors(stiffness)
+            if gains.mean() <= gains.std(ddof=1) / np.sqrt(len(gains)):
+                break
+            best, least = float(stiffness), least - gains
+        if best != USUAL_STIFFNESS:
+            break
+    return best
 
 
 @dataclass(frozen=True)
@@ -142,53 +183,16 @@ class Mesh(Method):
         self._require_choice("loss", "logarithmic", "relative")
 
     def sample_size(self, channels: int, scenes: int) -> int:
-        return 200_000
-
-    def _search(self, pairs: Pairs, frame: Arrays, bending: np.ndarray) -> tuple[float, np.ndarray | None]:
-        """Walk downhill in held-out error. Returns the stiffness, and the held-out estimates with it."""
-        usable, choices = (
-            _usable(pairs, frame),
-            STIFFNESSES if self.stiffness is None else np.array([self.stiffness]),
-        )
-        at, others = (
-            min(_USUAL_STIFFNESS, len(choices) - 1),
-            [(rows, usable & (pairs.folds != fold)) for fold, rows in pairs.by_fold()],
-        )
-        if not all(rest.any() for _, rest in others):
-            return float(choices[at]), None
-        fits, error = (
-            [(rows, _Fit(pairs[rest], frame, self.loss)) for rows, rest in others],
-            judge(pairs.spectra),
-        )
-
-        def estimates(stiffness: float) -> np.ndarray:
-            result = np.empty_like(pairs.spectra)
-            for rows, fit in fits:
-                result[rows] = Pipeline(_blend(frame, fit.nodes(stiffness * bending, 1)))(pairs.pixels[rows])
-            return result
-
-        best = estimates(choices[at])
-        for step in 1, -1:
-            start = at
-            while 0 <= at + step < len(choices) and error(trial := estimates(choices[at + step])) < error(
-                best
-            ):
-                at, best = at + step, trial
-            if at != start:
-                break
-        return float(choices[at]), best
+        return 100_000
 
     def solve(self, training: Training) -> Solution:
-        sample = training.sample
-        frame = fit_frame(sample.pixels, training.sensitivities)
-        if not (usable := _usable(sample, frame)).any():
-            raise FastspecError(
-                "no training pair is positive in both its pixel and its spectrum: give brighter ones"
-            )
-        bending = _bending(frame["middle"])
-        stiffness, held_out = self._search(sample[:_SEARCH_PAIRS], frame, bending)
-        nodes = _Fit(sample[usable], frame, self.loss).nodes(stiffness * bending, _ROUNDS)
-        return Solution({**frame, "nodes": nodes}, held_out, {"stiffness": stiffness})
+        frame = fit_frame(training.sample.pixels, training.sensitivities)
+        stiffness = self.stiffness or _search(_Folds(training.sample[:_SEARCH_PAIRS], frame, self.loss))
+        folds = _Folds(training.sample, frame, self.loss)
+        meshes = list(training.steps(folds.meshes(stiffness, _ROUNDS), "meshes"))
+        # The mean of the meshes that each left a fold out depends less on any one scene than a single fit does.
+        nodes = np.exp(np.mean(meshes, 0))
+        return Solution({**frame, "nodes": nodes}, folds.held_out(meshes), {"stiffness": stiffness})
 
     def physical_nodes(self, arrays: Arrays, sensitivities: np.ndarray) -> Arrays:
         colours = node_colours(arrays["frame"], arrays["middle"])

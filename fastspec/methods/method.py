@@ -47,6 +47,11 @@ class Method(ABC):
         """How far a pixel's spectrum depends on its neighbours."""
         return int(getattr(self, "neighbourhood", 1)) // 2
 
+    @property
+    def heeds_brightness(self) -> bool:
+        """Whether a colour that is darker or brighter than any in training is new to it."""
+        return not self.exposure_invariant
+
     def check(self, channels: int, bands: int) -> None:
         """Refuse data that these settings cannot serve, before any of it is read."""
         name = type(self).__name__

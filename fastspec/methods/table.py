@@ -111,6 +111,10 @@ class BoundedTable(Method):
         self._require_whole("steps", 1, 48)
         self._require_amount("top")
 
+    @property
+    def heeds_brightness(self) -> bool:
+        return False  # Away from its upper bound, it scales with exposure as the regression does.
+
     def summarize(self, pairs: Pairs) -> Moments:
         return RootPolynomial(self.degree).summarize(pairs)
 

@@ -57,7 +57,9 @@ def make_readout(
     if camera is not None:
         if bands is not None:
             raise FastspecError("a camera sees all bands: give either bands or a camera")
-        response = camera_response(camera, wavelengths, np.ones(len(wavelengths)) if quantity == "radiance" else light)
+        response = camera_response(
+            camera, wavelengths, np.ones(len(wavelengths)) if quantity == "radiance" else light
+        )
         names["camera"] = camera.rsplit("/", 1)[-1] if isinstance(camera, str) else "given as a table"
         return Readout(response, response.shape[1], None, "camera response", names)
     matrix, kept = None, wavelengths

@@ -102,9 +102,7 @@ def fit(
         quantity=quantity or cube.quantity or (None if light is None else "reflectance"),
         light=None if light is None else ", ".join(map(light_name, lights)),
         held_out=_summarise(pairs.spectra, estimates),
-        error_table=learn_errors(training, pairs, estimates, method.exposure_invariant)
-        if len(pairs)
-        else None,
+        error_table=learn_errors(training, pairs, estimates, method.heeds_brightness) if len(pairs) else None,
         training={"scenes": len(scenes), **counts, "seed": int(seed), **solution.chosen},
     )
 

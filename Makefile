@@ -1,0 +1,36 @@
+# Every target builds its own environment in .venv, and needs only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint compare guard
+
+demo: .venv/has-package
+	$(BIN)/fastspec demo --overwrite
+
+test: .venv/has-tools
+	$(BIN)/pytest
+
+lint: .venv/has-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Time fastspec beside its rivals, and print the ratios.
+compare: .venv/has-rivals
+	$(BIN)/python -m benchmarks.compare $(ARGS)
+
+# Fail if the commit at HEAD is slower than main, or takes more memory.
+guard: .venv/has-tools
+	$(BIN)/asv machine --yes
+	$(BIN)/asv continuous --factor 1.25 --interleave-rounds --split main HEAD $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-package: EXTRAS :=
+.venv/has-tools: EXTRAS := [dev]
+.venv/has-rivals: EXTRAS := [dev,rivals]
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.$(EXTRAS)'
+	touch $@

@@ -1,0 +1,15 @@
+"""A new process, with the compiled kernels in the cache."""
+
+import fastspec
+
+
+def setup():
+    fastspec.load("srgb").predict([0.1, 0.2, 0.3])
+
+
+def timeraw_help():
+    return "from fastspec.cli.main import main; main(['--help'])"
+
+
+def timeraw_first_prediction():
+    return "import fastspec; fastspec.load('srgb').predict([0.1, 0.2, 0.3])"
