@@ -33,6 +33,10 @@ class Patch:
     """(y, x, bands), a view of a band-first buffer."""
     maps: dict[str, np.ndarray]
     """A (y, x) output for each of the layout's maps."""
+    tile: Tile
+    """Where its whole tile lies in the source."""
+    kept: dict[str, Any]
+    """Shared by the patches of one tile, for whatever is best read or computed once for them all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,25 +60,29 @@ def run_tile(job: Job, number: int) -> Counts:
     job.ledger.require_claim(job.id, len(job.tiles))
     tile = job.tiles[number]
     pixels, origin = read_with_halo(job.raster, tile.shifted(*job.corner), job.halo)
-    counts = Counts()
+    counts, kept = Counts(), dict[str, Any]()
     for within in Grid(tile.shape, job.writer.block):
         near = within.shifted(*origin)
         top, left = max(near.rows.start - job.halo, 0), max(near.columns.start - job.halo, 0)
         window = pixels[top : near.rows.stop + job.halo, left : near.columns.stop + job.halo]
         block = within.shifted(tile.rows.start, tile.columns.start)
-        counts += _run_block(job, block, window, (near.rows.start - top, near.columns.start - left))
+        start = near.rows.start - top, near.columns.start - left
+        counts += _run_block(job, tile, block, window, start, kept)
     job.ledger.record(job.id, number, astuple(counts))
     return counts
 
 
-def _run_block(job: Job, block: Tile, pixels: np.ndarray, origin: tuple[int, int]) -> Counts:
+def _run_block(
+    job: Job, tile: Tile, block: Tile, pixels: np.ndarray, origin: tuple[int, int], kept: dict[str, Any]
+) -> Counts:
     (rows, columns), layout = block.shape, job.layout
     values = _buffer((layout.shape[2], *job.writer.block), layout.dtype)
     values[:, rows:] = values[:, :, columns:] = layout.no_data
     maps = {name: np.full(job.writer.block, np.nan, np.float32) for name in layout.maps}
     out = values[:, :rows, :columns].transpose(1, 2, 0)
     views = {name: plane[:rows, :columns] for name, plane in maps.items()}
-    counts = job.fill(Patch(block.shifted(*job.corner), pixels, origin, out, views))
+    place, whole = block.shifted(*job.corner), tile.shifted(*job.corner)
+    counts = job.fill(Patch(place, pixels, origin, out, views, whole, kept))
     for name, plane in maps.items():
         job.writer.write_map(name, block.rows.start, block.columns.start, plane)
     job.writer.write(block.rows.start, block.columns.start, values)

@@ -49,6 +49,8 @@ class Recipe:
     """From those findings, the picklable function that fills a patch."""
     counts_unfamiliar: bool = False
     """Whether that function can tell colours that are unlike any in training."""
+    extra_bytes: tuple[int, int] = (0, 0)
+    """The memory that it holds for all threads, and that it takes in each."""
 
 
 class Build:
@@ -59,7 +61,9 @@ class Build:
             raise FastspecError(f"only Zarr holds an error map beside the spectra: end {site.name} in .zarr")
         writer = site.writer(site.path, layout)
         self.tiles = job_tiles(raster, layout, writer.block)
-        self.threads, self.memory = threads_within_budget(raster, layout, self.tiles, writer, runner)
+        self.threads, self.memory = threads_within_budget(
+            raster, layout, self.tiles, writer, runner, recipe.extra_bytes
+        )
         self.output_bytes = stored_bytes(layout, writer)
         storage = (
             layout.dtype.name,

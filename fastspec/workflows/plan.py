@@ -73,14 +73,14 @@ def job_tiles(raster: Raster, layout: Layout, block: tuple[int, int]) -> Grid:
 
 
 def threads_within_budget(
-    raster: Raster, layout: Layout, tiles: Grid, writer: Any, runner: Runner
+    raster: Raster, layout: Layout, tiles: Grid, writer: Any, runner: Runner, extra: tuple[int, int] = (0, 0)
 ) -> tuple[int, int]:
     """How many threads the budget has room for, and the memory that they take. A worker's are all in use."""
     block_bytes = prod(writer.block) * layout.shape[2] * layout.dtype.itemsize
     copies = 4 if layout.compression or layout.shards else 2
     reading = prod(map(min, tiles.tile, tiles.image)) * pixel_bytes(raster) * 3 // 2
-    each = reading + budget.decoding_bytes([raster]) + copies * block_bytes
-    shared = budget.held_bytes([raster])
+    each = reading + budget.decoding_bytes([raster]) + copies * block_bytes + extra[1]
+    shared = budget.held_bytes([raster]) + extra[0]
     fewest = 1 if runner.client is None else runner.threads
     if shared + fewest * each > runner.memory:
         raise budget.over_budget([raster], shared + fewest * each, runner.memory)

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
+from fastspec.errors import FastspecError
 from fastspec.model.model import Model, as_model
 from fastspec.tiles.runner import Runner
 from fastspec.workflows.batch import BatchReport, reconstruct_batch
@@ -20,6 +21,9 @@ def reconstruct(
     dst: str | os.PathLike[str],
     model: Model | str | os.PathLike[str] | None = None,
     *,
+    guide: Any = None,
+    wavelengths: Any = None,
+    scale: float | None = None,
     bands: Any = None,
     camera: Any = None,
     light: Any = None,
@@ -50,6 +54,9 @@ def reconstruct(
         src: A path, a URL, or a NumPy, Dask or xarray image. A folder, a glob or a list makes a batch.
         dst: A path or an s3:// URL, whose suffix picks the format. For a batch, a folder.
         model: A fitted model or its path. By default, the one that ships for sRGB.
+        guide: A coarse cube of the same field, which takes the place of a model.
+        wavelengths: Those of a guide that states none, or those to resample it to, in nm.
+        scale: The guide's stored value that stands for 1, in place of what it declares.
         bands: The wavelengths to keep, in nm.
         camera: Store what this camera would see, in place of spectra.
         light: Relight reflectances by this light.
@@ -74,13 +81,28 @@ def reconstruct(
     Raises:
         BatchError: After a batch has done all that it can, if any file failed. Its `report` lists them.
     """
-    model = as_model(model)
     storage = Storage(dtype, largest, chunks, compression, shards, zarr_format)
+    runner = Runner(threads, memory, progress)
+    if guide is not None:
+        from fastspec.workflows.guided.workflow import Guide, reconstruct_guided
+
+        if model is not None or gains is not None or error_map:
+            raise FastspecError(
+                "a guide takes the place of a model: give no model, gains or error map with it"
+            )
+        if is_batch(src, dst, suffix):
+            raise FastspecError("a guide belongs to one image: give one, and a destination such as cube.zarr")
+        return reconstruct_guided(
+            src, dst, Guide(guide, wavelengths, scale), storage, runner, readout=(bands, camera, light),
+            region=region, encoding=encoding, white_level=white_level, overwrite=overwrite, dry_run=dry_run,
+        )  # fmt: skip
+    if wavelengths is not None or scale is not None:
+        raise FastspecError("wavelengths and scale describe a guide: to choose what is stored, use bands")
+    model = as_model(model)
     readout = model.readout(bands=bands, camera=camera, light=light)
     request = Request(
         model, readout, storage, gains, region, encoding, white_level, overwrite, dry_run, error_map
     )
-    runner = Runner(threads, memory, progress)
     if is_batch(src, dst, suffix):
         return reconstruct_batch(request, src, os.fspath(dst), suffix or ".zarr", runner)
     return reconstruct_one(request, src, dst, runner)

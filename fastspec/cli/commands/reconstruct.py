@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fastspec.cli import options
+from fastspec.cli import options, spectra_options
 
 _SIDES = options.Numbers(int, count=3)
 
@@ -13,6 +13,9 @@ _SIDES = options.Numbers(int, count=3)
 @click.argument("src", nargs=-1, required=True)
 @click.argument("dst")
 @click.option("--model", "-m", help="A model's file or URL.  [default: srgb, which ships]")
+@click.option("--guide", metavar="CUBE", help="A coarse cube of the same field, in place of a model.")
+@spectra_options.wavelengths
+@spectra_options.scale
 @click.option("--bands", type=options.WAVELENGTHS, help="Store only these wavelengths, in nm.")
 @click.option("--camera", help="Store what this camera would see, in place of spectra: a name or a file.")
 @click.option("--light", help="Relight reflectances by this light: a name or a file.")
