@@ -46,6 +46,12 @@ def test_another_field_is_refused(tmp_path, field, cause, ratio, dry_run):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_hazy_field_is_still_checked(tmp_path):
+    assert sharpen(tmp_path, IMAGE + 20, GUIDE + 20)[0].agreement > 0.99
+    with pytest.raises(FastspecError, match="upside down"):
+        sharpen(tmp_path, IMAGE + 20, GUIDE[::-1] + 20)
+
+
 def test_a_large_shift_is_named(tmp_path):
     with pytest.raises(FastspecError, match=r"shifted by -2\.0 of its pixels down and 1\.0 to the right"):
         sharpen(tmp_path, IMAGE, shrink(moved(CUBE, -16, 8)))

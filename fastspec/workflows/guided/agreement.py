@@ -14,7 +14,7 @@ SEARCH = 4
 """Shifts are tried up to this many cells each way."""
 LARGEST_SHIFT = 0.75
 FEWEST_EDGES = 40
-CLEAR_AGREEMENT = 0.8
+SOME_AGREEMENT, CLEAR_AGREEMENT = 0.5, 0.8
 FAINTEST_EDGES = 0.02
 """Differences below this share of the image's brightness could be lost in a guide's noise."""
 _LAG = 2
@@ -101,9 +101,13 @@ class Comparison:
 
     @property
     def can_tell(self) -> bool:
-        """Whether there are enough edges, and strong enough ones. The root has halved their contrast."""
-        squares = np.sum(self.image[:-1] ** 2)
-        return self._count >= FEWEST_EDGES and 4 * squares >= FAINTEST_EDGES**2 * self.image[-1].sum()
+        """Whether there are enough edges, which are strong or else show in the guide in some way."""
+        if self._count < FEWEST_EDGES:
+            return False
+        contrast = 2 * np.sqrt(np.sum(self.image[:-1] ** 2) / self.image[-1].sum())  # The root halved it.
+        if contrast >= FAINTEST_EDGES or self.correlation > SOME_AGREEMENT:
+            return True
+        return max(self.by_shift(SEARCH).max(), *self.by_mirror().values()) > SOME_AGREEMENT
 
     def beats(self, one: float, other: float, best: float = 0.995) -> bool:
         """Whether one correlation is clearly the higher, by Fisher's test. All above `best` are alike."""
@@ -137,22 +141,23 @@ def _fault(comparison: Comparison, aligned: float) -> str | None:
         return None
     scores, mirrors = comparison.by_shift(SEARCH), comparison.by_mirror()
     way, best, (down, right) = max(mirrors, key=lambda way: mirrors[way]), scores.max(), peak(scores)
-    if mirrors[way] > max(best, 0.5) and comparison.beats(mirrors[way], correlation):
+    if mirrors[way] > max(best, SOME_AGREEMENT) and comparison.beats(mirrors[way], correlation):
         return f"the guide seems to be {way}; turn it to match"
-    is_near = max(abs(down), abs(right)) <= LARGEST_SHIFT
-    if not is_near and best > 0.5 and comparison.beats(best, correlation):
+    is_near = max(abs(down), abs(right)) <= LARGEST_SHIFT or aligned > best
+    if not is_near and best > SOME_AGREEMENT and comparison.beats(best, correlation):
         return (
-            f"the guide seems shifted by {down:.1f} of its pixels down and {right:.1f} to the right; "
+            f"the guide seems shifted by {down:z.1f} of its pixels down and {right:z.1f} to the right; "
             "register them to within half of one"
         )
     scores[2:-2, 2:-2] = 0  # What is left shows how high chance goes.
-    if aligned < CLEAR_AGREEMENT and not (is_near and comparison.beats(best, scores.max())):
+    stands_out = is_near and comparison.beats(best, scores.max())
+    if max(correlation, aligned) < CLEAR_AGREEMENT and not stands_out:
         return "they look unrelated; give a guide of the same scene, cropped and turned as the image is"
     return None
 
 
 def check_same_field(comparison: Comparison, aligned: float, image_name: str, guide_name: str) -> None:
-    """`aligned` is the correlation once a small shift and blur are allowed for."""
+    """`aligned` is the correlation once a small shift and blur are allowed for, or 0 if none will do."""
     if fault := _fault(comparison, aligned):
         raise FastspecError(
             f"{image_name} and the guide, {guide_name}, do not show the same field "

@@ -17,7 +17,7 @@ from fastspec.tiles.fingerprint import fingerprint, short_digest
 from fastspec.tiles.runner import Runner
 from fastspec.workflows.cubes import is_listed, open_cube, stored_cube
 from fastspec.workflows.gather import gather
-from fastspec.workflows.guided.agreement import Comparison, Shift, check_same_field
+from fastspec.workflows.guided.agreement import LARGEST_SHIFT, Comparison, Shift, check_same_field
 from fastspec.workflows.guided.alignment import Alignment, align
 from fastspec.workflows.guided.cells import Averages, Linear, read_blurred
 from fastspec.workflows.guided.sample import Sample, take_sample
@@ -98,7 +98,8 @@ def _aligned(averages: Averages, spectra: Raster, runner: Runner) -> tuple[Raste
         return sample.colours_of(replace(averages, shift=shift).as_raster(), runner)
 
     found = align(comparison, sample.colours, shifted)
-    check_same_field(comparison, found.agreement or 0, colours.name, spectra.name)
+    settled = max(map(abs, found.shift)) < LARGEST_SHIFT
+    check_same_field(comparison, settled * (found.agreement or 0), colours.name, spectra.name)
     if any(found.shift):
         colours = _colours(replace(averages, shift=found.shift), runner)
     if found.blur:
