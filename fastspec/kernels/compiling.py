@@ -69,7 +69,7 @@ class _Cache(caching.FunctionCache):
 def _cache_for(function: Callable[..., Any]) -> Any:
     try:
         return _Cache(function)
-    except RuntimeError:  # No folder is writable.
+    except RuntimeError:  # No folder is writable, or the function has no file.
         return caching.NullCache()
 
 

@@ -22,6 +22,8 @@ _TENSION = 100.0
 """A slight penalty on slope, which levels the mesh off far from the training colours."""
 _HUBER = 0.2
 """Errors in the logarithm that are larger than this count by their size, not their square."""
+_SHIFT, _TILT = 0.023, 0.15
+"""How far pairs are varied: as a share of the range of wavelengths, and in the logarithm at its ends."""
 _ROUNDS = 3
 _SEARCH_PAIRS = 30_000
 _NODES, _REACH = SIDE * SIDE, 2 * SIDE
@@ -117,17 +119,28 @@ class _Fit:
         return logarithms.clip(-50, self.ceiling).astype(np.float32)
 
 
-class _Folds:
-    """Fits that each leave out one fold of some pairs, or a single fit where there is none to spare."""
+def _varied(pairs: Pairs, training: Training) -> Pairs:
+    """Two in three pairs become those of a slightly different material: shifted in wavelength, and tilted."""
+    random, (count, bands) = np.random.default_rng(training.seed), pairs.spectra.shape
+    shift, slope, bend = random.normal(0, [_SHIFT * (bands - 1), _TILT, _TILT], (count, 3)).T[..., None] * (np.arange(count)[:, None] % 3 > 0)
+    fraction, below = np.modf((np.arange(bands) + shift).clip(0, bands - 1))
+    low, high = (np.take_along_axis(pairs.spectra, np.minimum(below.astype(int) + i, bands - 1), 1) for i in (0, 1))
+    across = np.linspace(-1, 1, bands)
+    spectra = (low + fraction * (high - low)) * np.exp(slope * across + bend * across**2)
+    pixels = pairs.pixels + (spectra - pairs.spectra) @ training.sensitivities
+    return Pairs(pixels.astype(np.float32), spectra.astype(np.float32), pairs.folds)
 
-    def __init__(self, pairs: Pairs, frame: Arrays, loss: str) -> None:
+
+class _Folds:
+    """Fits that each leave out one fold of the first pairs, or a single fit where there is none to spare."""
+
+    def __init__(self, training: Training, count: int, frame: Arrays, loss: str, varies: bool) -> None:
+        self.pairs, self.frame, self.bending = training.sample[:count], frame, _bending(frame["middle"])
+        pairs = _varied(self.pairs, training) if varies else self.pairs
         brightness = pairs.pixels @ frame["frame"][2]
         usable = (brightness > 1e-12 * max(brightness.max(), 1e-20)) & (pairs.spectra.max(1) > 1e-30)
         if not usable.any():
-            raise FastspecError(
-                "no training pair is positive in both its pixel and its spectrum: give brighter ones"
-            )
-        self.pairs, self.frame, self.bending = pairs, frame, _bending(frame["middle"])
+            raise FastspecError("no training pair is positive in both its pixel and its spectrum: give brighter ones")
         self.rows = dict(pairs.by_fold()) if np.ptp(pairs.folds[usable]) else {}
         self.fits = [_Fit(pairs[usable & (pairs.folds != fold)], frame, loss) for fold in self.rows or [-1]]
 
@@ -142,19 +155,18 @@ class _Folds:
             estimates[rows] = Pipeline(_blend(self.frame, np.exp(mesh)))(self.pairs.pixels[rows])
         return estimates
 
+    def errors(self, stiffness: float) -> np.ndarray:
+        """Each fold's held-out error, from a quicker fit."""
+        estimates = self.held_out(self.meshes(stiffness, 1))
+        return np.array([judge(self.pairs.spectra[rows])(estimates[rows]) for rows in self.rows.values()])
 
-def _search(folds: _Folds) -> float:
+
+def _search(folds: _Folds, least: np.ndarray) -> float:
     """Walk downhill in held-out error from the usual stiffness, while the folds agree that it is downhill."""
-    judges = [(rows, judge(folds.pairs.spectra[rows])) for rows in folds.rows.values()]
-
-    def errors(stiffness: float) -> np.ndarray:
-        estimates = folds.held_out(folds.meshes(stiffness, 1))
-        return np.array([error(estimates[rows]) for rows, error in judges])
-
-    best, least = USUAL_STIFFNESS, errors(USUAL_STIFFNESS)
-    for direction in (1, -1) if judges else ():
+    best = USUAL_STIFFNESS
+    for direction in (1, -1) if folds.rows else ():
         for stiffness in USUAL_STIFFNESS * 10 ** (direction * np.arange(0.5, 3.1, 0.5)):
-            gains = least - errors(stiffness)
+            gains = least - folds.errors(stiffness)
             if gains.mean() <= gains.std(ddof=1) / np.sqrt(len(gains)):
                 break
             best, least = float(stiffness), least - gains
@@ -167,7 +179,8 @@ def _search(folds: _Folds) -> float:
 class Mesh(Method):
     """Exposure-invariant and continuous, at three multiply-adds a band and with no search.
 
-    `stiffness` resists bending, and is searched on held-out pairs unless given. `loss="relative"` gives the
+    `stiffness` resists bending, and is searched on held-out pairs unless given; the search also tries
+    varying the pairs, so that a few materials stand for more. `loss="relative"` gives the
     lowest MRAE, at the price of spectra that run low where they are least certain.
     """
 
@@ -185,14 +198,23 @@ class Mesh(Method):
     def sample_size(self, channels: int, scenes: int) -> int:
         return 100_000
 
+    def _choose(self, training: Training, frame: Arrays) -> tuple[float, bool]:
+        """The stiffness, and whether to vary the pairs."""
+        if self.stiffness is not None:
+            return self.stiffness, False
+        choices = [_Folds(training, _SEARCH_PAIRS, frame, self.loss, varies) for varies in (False, True)]
+        errors = [folds.errors(USUAL_STIFFNESS) for folds in choices]
+        varies = bool(choices[0].rows and choices[1].rows and errors[1].sum() < errors[0].sum())
+        return _search(choices[varies], errors[varies]), varies
+
     def solve(self, training: Training) -> Solution:
         frame = fit_frame(training.sample.pixels, training.sensitivities)
-        stiffness = self.stiffness or _search(_Folds(training.sample[:_SEARCH_PAIRS], frame, self.loss))
-        folds = _Folds(training.sample, frame, self.loss)
+        stiffness, varies = self._choose(training, frame)
+        folds = _Folds(training, len(training.sample), frame, self.loss, varies)
         meshes = list(training.steps(folds.meshes(stiffness, _ROUNDS), "meshes"))
         # The mean of the meshes that each left a fold out depends less on any one scene than a single fit does.
         nodes = np.exp(np.mean(meshes, 0))
-        return Solution({**frame, "nodes": nodes}, folds.held_out(meshes), {"stiffness": stiffness})
+        return Solution({**frame, "nodes": nodes}, folds.held_out(meshes), {"stiffness": stiffness, "varied": varies})
 
     def physical_nodes(self, arrays: Arrays, sensitivities: np.ndarray) -> Arrays:
         colours = node_colours(arrays["frame"], arrays["middle"])

@@ -11,7 +11,7 @@ from fastspec.kernels.simd.memory import Planes
 from fastspec.kernels.simd.vectors import like
 from fastspec.methods.dictionary import representatives
 from fastspec.methods.method import Arrays, Method, Solution, require_shape
-from fastspec.methods.ridge import moments, solve_ridge
+from fastspec.methods.ridge import moments_by_fold, solve_ridge
 from fastspec.methods.training import Moments, Pairs, Training
 
 MOST_CENTRES = 1000
@@ -45,16 +45,12 @@ def network(centres: np.ndarray, spread: float, weights: np.ndarray) -> Program:
     )
 
 
-def _features(pixels: np.ndarray, centres: np.ndarray, spread: float) -> np.ndarray:
-    return Pipeline(network(centres, spread, np.eye(1 + len(centres))))(pixels)
+def _features(centres: np.ndarray, spread: float) -> Pipeline:
+    return Pipeline(network(centres, spread, np.eye(1 + len(centres))))
 
 
 def _moments(pairs: Pairs, centres: np.ndarray, spread: float) -> Moments:
-    expand, total = Pipeline(network(centres, spread, np.eye(1 + len(centres)))), Moments({})
-    for fold, rows in pairs.by_fold():
-        for part in np.array_split(rows, len(rows) // 4096 + 1):
-            total += Moments({fold: moments(expand(pairs.pixels[part]), pairs.spectra[part], "squared")})
-    return total
+    return moments_by_fold(_features(centres, spread), pairs)
 
 
 def orthogonal_least_squares(gram: np.ndarray, cross: np.ndarray, count: int) -> tuple[list[int], np.ndarray]:
@@ -140,7 +136,7 @@ class RBF(Method):
             moments=_moments(pairs, centres, spread),
             sample=training.sample[: 10**7 // (count + 200)],
         )
-        solution = solve_ridge(_features(training.sample.pixels, centres, spread), training, None, "squared")
+        solution = solve_ridge(_features(centres, spread)(training.sample.pixels), training, None)
         arrays = {**solution.arrays, "centres": centres, "spread": np.array([spread])}
         return Solution(arrays, solution.held_out, {"centres": count, "spread": spread, **solution.chosen})
 

@@ -15,13 +15,12 @@ from fastspec.kernels.maths import root
 from fastspec.kernels.pipeline import Formula, Pipeline, Program
 from fastspec.kernels.simd.memory import Planes
 from fastspec.methods.method import Arrays, Method, Solution, require_shape
-from fastspec.methods.ridge import moments, solve_ridge
+from fastspec.methods.ridge import moments_by_fold, solve_ridge
 from fastspec.methods.training import Moments, Pairs, Training
 
 MOST_FEATURES = 2000
 MOST_DEGREE = 12
 _MOST_MOMENTS = MOST_FEATURES**2
-_PAIRS_AT_ONCE = 2048
 
 Term = tuple[int, ...]
 """The channels that are multiplied together: (0, 0, 2) is R * R * B."""
@@ -127,12 +126,7 @@ class _Regression(Method):
         return expand(pixels.reshape(-1, channels)).reshape(len(pixels), -1)
 
     def summarize(self, pairs: Pairs) -> Moments:
-        total = Moments({})
-        for fold, rows in pairs.by_fold():
-            for start in range(0, len(rows), _PAIRS_AT_ONCE):
-                part = pairs[rows[start : start + _PAIRS_AT_ONCE]]
-                total += Moments({fold: moments(self.features(part.pixels), part.spectra, self.loss)})
-        return total
+        return moments_by_fold(self.features, pairs, self.loss)
 
     def solve(self, training: Training) -> Solution:
         return solve_ridge(self.features(training.sample.pixels), training, self.ridge, self.loss)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from fastspec.methods.method import Solution
-from fastspec.methods.training import Training, judge, relative_to, trust
+from fastspec.methods.training import Moments, Pairs, Training, judge, relative_to, trust
 
+_PAIRS_AT_ONCE = 2048
 RIDGES = 10.0 ** np.arange(0, -10.5, -0.5)
 
 # Float32 rounds each product at 1e-7 of its size. If the products add up, in size, to no more than this
@@ -27,6 +28,16 @@ def moments(features: np.ndarray, spectra: np.ndarray, loss: str) -> tuple[np.nd
     weights = importance(spectra, loss)
     scaled = (features * np.sqrt(weight)[:, None] for weight in weights)
     return np.stack([x.T @ x for x in scaled]), features.T @ (spectra * weights.T)
+
+
+def moments_by_fold(expand: Callable[[np.ndarray], np.ndarray], pairs: Pairs, loss: str = "squared") -> Moments:
+    """The moments of the features that `expand` gives for pixels, in pieces that stay in the cache."""
+    total = Moments({})
+    for fold, rows in pairs.by_fold():
+        for start in range(0, len(rows), _PAIRS_AT_ONCE):
+            part = pairs[rows[start : start + _PAIRS_AT_ONCE]]
+            total += Moments({fold: moments(expand(part.pixels), part.spectra, loss)})
+    return total
 
 
 class RidgePath:
@@ -90,7 +101,7 @@ def suits_float32(features: np.ndarray, weights: np.ndarray) -> bool:
     return bool(np.mean(sizes > _MOST_CANCELLATION * peaks) <= 0.001)
 
 
-def solve_ridge(features: np.ndarray, training: Training, ridge: float | None, loss: str) -> Solution:
+def solve_ridge(features: np.ndarray, training: Training, ridge: float | None, loss: str = "squared") -> Solution:
     """Weights from the training's moments. `features` are those of its sample."""
     path, spectra = RidgePath(*training.moments.without()), training.sample.spectra
     if ridge is None:

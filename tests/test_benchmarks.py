@@ -1,0 +1,59 @@
+"""Every benchmark runs once at a tiny size, so that none rots. Nothing here looks at a time."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from synthetic import cube
+
+ROOT = Path(__file__).parents[1]
+
+EVERY_ASV_BENCHMARK = """
+import inspect, itertools
+from benchmarks.suite import kernels, pipelines, start_up
+count = 0
+for module in kernels, pipelines:
+    for _, suite in inspect.getmembers(module, lambda item: inspect.isclass(item) and item.__module__ == module.__name__):
+        getattr(suite(), "setup_cache", list)()
+        cases = itertools.product(*suite.params) if len(suite.param_names) > 1 else zip(suite.params)
+        for case, name in itertools.product(cases, [name for name in vars(suite) if name.startswith("time_")]):
+            benchmark = suite()
+            benchmark.setup(*case)
+            getattr(benchmark, name)(*case)
+            getattr(benchmark, "teardown", lambda *_: None)(*case)
+            count += 1
+for name in [name for name in vars(start_up) if name.startswith("timeraw_")]:
+    exec(getattr(start_up, name)())
+print(count)
+"""
+
+
+def run(folder, *arguments):
+    environment = os.environ | {"FASTSPEC_BENCHMARKS_TINY": "1", "PYTHONPATH": str(ROOT)}
+    result = subprocess.run([sys.executable, *map(str, arguments)], cwd=folder, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.fixture
+def cubes(tmp_path):
+    (tmp_path / "cubes").mkdir()
+    for seed in range(4):
+        np.save(tmp_path / "cubes" / f"{seed}.npy", (65535 * cube(seed, (64, 64))).astype(np.uint16))
+    return tmp_path / "cubes"
+
+
+def test_the_asv_suite(tmp_path):
+    assert int(run(tmp_path, "-c", EVERY_ASV_BENCHMARK).split()[-1]) > 70
+
+
+def test_the_comparison_and_that_its_rivals_do_the_same_work(tmp_path):
+    assert run(tmp_path, "-m", "benchmarks.compare").count("x | ") > 55
+
+
+def test_accuracy(tmp_path, cubes):
+    assert "six channels" in run(tmp_path, "-m", "benchmarks.accuracy", cubes, "--only", "Linear", "--plot", "plot.png")
+    assert (tmp_path / "plot.png").exists()
