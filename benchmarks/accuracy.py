@@ -51,7 +51,9 @@ def read_cube(path):
 
 
 def fit(method, cubes, camera=OBSERVER, **options):
-    return fs.fit(method, [cube @ camera for cube in cubes], cubes, wavelengths=WAVELENGTHS, progress=False, **options)
+    return fs.fit(
+        method, [cube @ camera for cube in cubes], cubes, wavelengths=WAVELENGTHS, progress=False, **options
+    )
 
 
 def two_folds(method, cubes, camera=OBSERVER, **options):
@@ -71,20 +73,30 @@ def foresight(scenes):
     true = [np.abs(model.predict(rgb) / spectra - 1).mean(1) for spectra, rgb, model in scenes]
     foreseen = [model.predict_error(rgb) for _, rgb, model in scenes]
     tenths = np.array_split(np.concatenate(true)[np.concatenate(foreseen)[:, 0].argsort(kind="stable")], 10)
-    return tenths[-1].mean() / tenths[0].mean(), np.mean([np.mean(e <= f[:, 1]) for e, f in zip(true, foreseen)])
+    return tenths[-1].mean() / tenths[0].mean(), np.mean(
+        [np.mean(e <= f[:, 1]) for e, f in zip(true, foreseen)]
+    )
 
 
 def speed(model, cubes):
     image = spread(np.hstack([cube[:128] for cube in cubes]) @ OBSERVER.astype(np.float32), 1_000_000)
     out = model.predict(image)
-    return out[..., 0].size / 1e6 / min(timeit.repeat(lambda: model.predict(image, out=out, threads=1), number=1, repeat=5))
+    return (
+        out[..., 0].size
+        / 1e6
+        / min(timeit.repeat(lambda: model.predict(image, out=out, threads=1), number=1, repeat=5))
+    )
 
 
 def table_error(cubes):
     """How far tabulated weighted PCA lies from the method itself, as shares of the peak: median and 95th."""
-    spectra = np.random.default_rng(0).permutation(np.vstack([cube.reshape(-1, 31) for cube in cubes[::2]]))[:8000]
+    spectra = np.random.default_rng(0).permutation(np.vstack([cube.reshape(-1, 31) for cube in cubes[::2]]))[
+        :8000
+    ]
     pairs = Pairs((spectra @ OBSERVER).astype(np.float32), spectra, np.zeros(len(spectra), np.int8))
-    model = fs.fit(fs.WeightedPCA(), pairs.pixels, spectra, wavelengths=WAVELENGTHS, physical=False, progress=False)
+    model = fs.fit(
+        fs.WeightedPCA(), pairs.pixels, spectra, wavelengths=WAVELENGTHS, physical=False, progress=False
+    )
     training = Training(Moments({}), pairs, False, 3, model.sensitivities)
     colours = np.vstack([cube[(cube > FLOOR).all(-1)][::97] for cube in cubes[1::2]]) @ OBSERVER
     exact = weighted_pca(colours, representatives(training), training)
@@ -106,7 +118,14 @@ def plot(points, path):
         axes.scatter(*np.reshape(own, (-1, 2)).T, marker=marker, label=label)
     for name, point in points.items():
         below = "relative" in name or name == "RootPolynomial(3)"
-        axes.annotate(name.removesuffix("()"), point, (0, -13 if below else 6), textcoords="offset points", ha="center", size=8)
+        axes.annotate(
+            name.removesuffix("()"),
+            point,
+            (0, -13 if below else 6),
+            textcoords="offset points",
+            ha="center",
+            size=8,
+        )
     axes.set(xscale="log", yscale="log", xlabel="Mpx/s on one core", ylabel="MRAE on unseen scenes")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_yticks([0.15, 0.2, 0.3, 0.4], ["0.15", "0.2", "0.3", "0.4"], minor=True)
@@ -116,29 +135,52 @@ def plot(points, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--reflectances", type=Path, help="a table on which to score the shipped model")
     parser.add_argument("--plot", type=Path, help="where to draw error against speed")
     parser.add_argument("--only", default="", help="only the methods whose names hold this text")
     arguments = parser.parse_args()
     cubes, points = [read_cube(path) for path in sorted(arguments.folder.glob("*.npy"))], {}
-    print("| Method | MRAE | Angle | RMSE | Mpx/s | Fit, s | Worst tenth over best | Within the 90% bound |\n" + "|---" * 8 + "|")
+    print(
+        "| Method | MRAE | Angle | RMSE | Mpx/s | Fit, s | Worst tenth over best | Within the 90% bound |\n"
+        + "|---" * 8
+        + "|"
+    )
     for name in (name for name in METHODS if arguments.only in name):
         scenes = two_folds(METHODS[name], cubes)
         began, _ = time.perf_counter(), fit(METHODS[name], cubes)
-        seconds, (mrae, angle, rmse), (ratio, coverage) = time.perf_counter() - began, errors(scenes), foresight(scenes)
+        seconds, (mrae, angle, rmse), (ratio, coverage) = (
+            time.perf_counter() - began,
+            errors(scenes),
+            foresight(scenes),
+        )
         points[name] = speed(scenes[0][2], cubes), mrae
-        print(f"| `{name}` | {mrae:.3f} | {angle:.1f}° | {rmse:.3f} | {points[name][0]:.0f} | {seconds:.1f} | {ratio:.1f}x | {coverage:.0%} |", flush=True)
+        print(
+            f"| `{name}` | {mrae:.3f} | {angle:.1f}° | {rmse:.3f} | {points[name][0]:.0f} | {seconds:.1f} | {ratio:.1f}x | {coverage:.0%} |",
+            flush=True,
+        )
     for name in (name for name in ("Linear()", "RootPolynomial(3)", "APlus()") if arguments.only in name):
         mrae = errors(two_folds(METHODS[name], cubes, SIX_CHANNELS))[0]
         print(f"{name} on six channels: MRAE {mrae:.3f}, {points[name][1] / mrae:.1f}x lower")
     for name in (name for name in ("Linear()", "RootPolynomial(6)", "RBF()") if arguments.only in name):
-        print(f"{name} with physical=True: MRAE {errors(two_folds(METHODS[name], cubes, physical=True))[0]:.3f}")
+        print(
+            f"{name} with physical=True: MRAE {errors(two_folds(METHODS[name], cubes, physical=True))[0]:.3f}"
+        )
     if arguments.only in "WeightedPCA()":
-        print("Weighted PCA's table is off by {:.1%} of the peak at the median, and {:.1%} at the 95th percentile".format(*table_error(cubes)))
+        print(
+            "Weighted PCA's table is off by {:.1%} of the peak at the median, and {:.1%} at the 95th percentile".format(
+                *table_error(cubes)
+            )
+        )
     if arguments.reflectances:
-        print("The shipped model on {} surfaces within sRGB: mean RMSE {:.4f}".format(*shipped_error(arguments.reflectances)))
+        print(
+            "The shipped model on {} surfaces within sRGB: mean RMSE {:.4f}".format(
+                *shipped_error(arguments.reflectances)
+            )
+        )
     if arguments.plot:
         plot(points, arguments.plot)
 

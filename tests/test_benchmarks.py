@@ -33,7 +33,9 @@ print(count)
 
 def run(folder, *arguments):
     environment = os.environ | {"FASTSPEC_BENCHMARKS_TINY": "1", "PYTHONPATH": str(ROOT)}
-    result = subprocess.run([sys.executable, *map(str, arguments)], cwd=folder, env=environment, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, *map(str, arguments)], cwd=folder, env=environment, capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -55,5 +57,7 @@ def test_the_comparison_and_that_its_rivals_do_the_same_work(tmp_path):
 
 
 def test_accuracy(tmp_path, cubes):
-    assert "six channels" in run(tmp_path, "-m", "benchmarks.accuracy", cubes, "--only", "Linear", "--plot", "plot.png")
+    assert "six channels" in run(
+        tmp_path, "-m", "benchmarks.accuracy", cubes, "--only", "Linear", "--plot", "plot.png"
+    )
     assert (tmp_path / "plot.png").exists()

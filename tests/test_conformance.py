@@ -11,8 +11,19 @@ import xarray as xr
 from synthetic import WAVELENGTHS, assert_close, camera, fitted, scene, scenes
 
 import fastspec
-from fastspec import PCA, RBF, APlus, APlusPlus, Delaunay, Linear, Mesh, Polynomial, RootPolynomial
-from fastspec import SparseCoding, WeightedPCA
+from fastspec import (
+    PCA,
+    RBF,
+    APlus,
+    APlusPlus,
+    Delaunay,
+    Linear,
+    Mesh,
+    Polynomial,
+    RootPolynomial,
+    SparseCoding,
+    WeightedPCA,
+)
 from fastspec.methods.method import all_methods
 from fastspec.methods.table import BoundedTable
 

@@ -23,8 +23,17 @@ def test_examples_run(page, tmp_path):
     shutil.copy(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False), tmp_path / "photo.jpg")
     shell = "import subprocess; subprocess.run(['bash', '-ec', {!r}], check=True)"
     steps = [code if language == "python" else shell.format(code) for language, code in examples(page)]
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "MPLBACKEND": "agg"}
-    result = subprocess.run([sys.executable, "-c", "\n".join(steps)], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "MPLBACKEND": "agg",
+    }
+    result = subprocess.run(
+        [sys.executable, "-c", "\n".join(steps)],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
     assert result.returncode == 0, result.stderr
 
 
@@ -34,7 +43,9 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if heading else []
-        assert not heading or heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], heading
+        assert not heading or heading in [
+            re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles
+        ], heading
 
 
 def test_the_readme_lists_every_page():

@@ -100,7 +100,6 @@ def test_read_outs_and_counts_equal_those_of_the_full_cube(network, tmp_path):
     assert report.clipped == pytest.approx((expected < -(2**-16)).sum(), abs=3)
 
 
-@pytest.mark.xfail(strict=True, reason="the range of uint16 is set from a lone pixel, padded with black")
 def test_counts_have_room_for_white_when_the_quantity_is_unknown(tmp_path):
     network, white = fastspec.Network(NET.save(tmp_path / "net.onnx"), WAVELENGTHS), np.full((20, 20, 3), 1.0)
     fastspec.reconstruct(white, tmp_path / "c.zarr", model=network, dtype="uint16", progress=False)

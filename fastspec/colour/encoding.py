@@ -128,9 +128,7 @@ class Encoding:
         """(y, x, planes) stored values as linear float32 channels, with NaN for no data."""
         channels = pixels.shape[2] - alpha
         out = np.empty((*pixels.shape[:2], channels), np.float32)
-        pipeline = Pipeline(
-            Program(channels, np.eye(channels)), self.decoding(pixels.dtype, channels, alpha, gains)
-        )
+        pipeline = Pipeline(Program(channels, None), self.decoding(pixels.dtype, channels, alpha, gains))
         pipeline.run(self.readable(pixels, alpha), out)
         return out
 

@@ -15,6 +15,7 @@ import numpy as np
 from fastspec.colour.lights import black_body, daylight, light_spectrum, named_lights
 from fastspec.colour.reflectances import builtin_reflectances
 from fastspec.errors import FastspecError
+from fastspec.kernels.moments import Products
 
 _COVERED = 380, 780
 _LEAST_MISFIT = 1e-10
@@ -33,14 +34,11 @@ class Evidence:
     pixels: int
 
     @classmethod
-    def of(cls, reflectances: np.ndarray, pixels: np.ndarray) -> "Evidence":
-        """From (n, bands) and (n, channels) float64."""
-        return cls(
-            reflectances.T @ reflectances,
-            reflectances.T @ pixels,
-            float(np.vdot(pixels, pixels)),
-            len(pixels),
-        )
+    def of(cls, reflectances: np.ndarray, pixels: np.ndarray, rows: np.ndarray) -> "Evidence":
+        """From some rows of (n, bands) and (n, channels)."""
+        sums, own = Products(reflectances.shape[1], pixels.shape[1]), pixels.take(rows, 0).astype(np.float64)
+        sums.add(reflectances if len(rows) == len(pixels) else reflectances.take(rows, 0), pixels, rows)
+        return cls(*sums.totals(), float(np.vdot(own, own)), len(rows))
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(

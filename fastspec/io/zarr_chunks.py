@@ -16,7 +16,7 @@ from fastspec.io.flat import FlatArray
 from fastspec.io.location import Location
 from fastspec.io.raster import Raster
 
-_LARGE_CHUNK_PIXELS = 2**22
+_LARGE_CHUNK_PIXELS = 2**17  # From here on, reading the files is also quicker than going through Zarr.
 _MOST_STATS = 250_000
 _MOST_LISTED = 20_000
 _REMOTE_SAMPLE = 256
@@ -63,7 +63,7 @@ def _local_stamps(folder: str, keys: Iterator[str]) -> Iterator[str]:
 
 
 def uncompressed_raster(location: Location, array: Any, roles: str) -> Raster | None:
-    """A raster that reads only its window from huge uncompressed chunks, or None if they are not such."""
+    """A raster that reads only its window from large uncompressed chunks, or None if they are not such."""
     sides = dict(zip(roles, array.chunks))
     axes = roles.replace("-", "")
     dtype = _plain_dtype(array)

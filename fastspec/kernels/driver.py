@@ -11,10 +11,18 @@ import numpy as np
 
 from fastspec.kernels.compiling import Fields, inline
 from fastspec.kernels.pixels import LINE, UINT16, decode, read, write_counts, write_floats
-from fastspec.kernels.products import blend, contract, transpose
+from fastspec.kernels.products import FEW, blend, contract, contract_few, transpose
 from fastspec.kernels.simd.linkage import call
-from fastspec.kernels.simd.machine import fence, flush_denormals, restore_denormals
-from fastspec.kernels.simd.memory import BLOCK, Pointer, address_of, load, planes_at, pointer_at
+from fastspec.kernels.simd.machine import LANES, fence, flush_denormals, restore_denormals
+from fastspec.kernels.simd.memory import (
+    BLOCK,
+    Pointer,
+    address_of,
+    load,
+    planes_at,
+    pointer_at,
+    store_triples,
+)
 from fastspec.kernels.simd.vectors import bits, count_bits, where
 
 NO_DATA_COUNT, BRIGHT_COUNT, CLIPPED_COUNT, MARKED_COUNT = range(4)
@@ -27,31 +35,16 @@ def _floats(address: int) -> Pointer:
 
 @inline
 def _multiply(
-    weights: np.ndarray,
-    starts: np.ndarray,
-    size: int,
-    source: int,
-    rows: Pointer,
-    target: int,
-    band_first: bool,
+    weights: np.ndarray, starts: np.ndarray, size: int, source: int, rows: Pointer, target: int, planar: bool
 ) -> None:
     """target = weights.T @ the given rows of `source`, in either layout."""
-    left, left_starts, height = (
-        _floats(address_of(weights, 0)),
-        pointer_at(address_of(starts, 0), np.int32),
-        size,
-    )
-    right, right_starts, width = _floats(source), rows, BLOCK
-    if not band_first:
-        left, left_starts, height, right, right_starts, width = (
-            right,
-            right_starts,
-            width,
-            left,
-            left_starts,
-            height,
-        )
-    contract(left, left_starts, height, right, right_starts, width, len(weights), _floats(target), width)
+    by_band = _floats(address_of(weights, 0)), pointer_at(address_of(starts, 0), np.int32), size
+    by_pixel = _floats(source), rows, BLOCK
+    left, right = (by_band, by_pixel) if planar else (by_pixel, by_band)
+    if planar and size <= FEW:
+        contract_few(*left, *right, len(weights), _floats(target), BLOCK)
+    else:
+        contract(*left, *right, len(weights), _floats(target), right[2])
 
 
 @inline
@@ -76,11 +69,8 @@ def _locate(plan: Fields, scratch: int, rows: Pointer) -> None:
 
 
 @inline
-def _estimate(plan: Fields, scratch: int, phase: int, band_first: bool) -> int:
-    """Run the method and the steps after it. Returns the address of the block's results."""
-    rows = pointer_at(address_of(plan.features, phase * plan.features.shape[1]), np.int32)
-    result, spare = scratch + plan.result, scratch + plan.spare
-    planar = band_first or plan.constrain != 0
+def _apply_method(plan: Fields, scratch: int, rows: Pointer, planar: bool) -> None:
+    result, spare, ring = scratch + plan.result, scratch + plan.spare, scratch + plan.ring
     if plan.locate:
         _locate(plan, scratch, rows)
         nodes, shares = (
@@ -93,20 +83,43 @@ def _estimate(plan: Fields, scratch: int, phase: int, band_first: bool) -> int:
         )
         if planar:
             transpose(_floats(spare), pitch, BLOCK, plan.bands, _floats(result), BLOCK)
+    elif len(plan.weights):
+        _multiply(plan.weights, plan.weight_starts, plan.bands, ring, rows, result, planar)
     else:
-        _multiply(plan.weights, plan.weight_starts, plan.bands, scratch + plan.ring, rows, result, planar)
-    if not plan.constrain:
-        return result
-    centre = pointer_at(address_of(plan.centre, phase * plan.channels), np.int32)
-    _gather_pixel(plan, scratch, centre, plan.channels)
-    call(plan.constrain, (scratch + plan.pixel, result, plan.constrain_tables))
+        for k in range(plan.bands):
+            planes_at(result, np.float32)[k] = load(_floats(ring), rows[k], BLOCK)
+
+
+@inline
+def _estimate(plan: Fields, scratch: int, phase: int, band_first: bool) -> int:
+    """Run the method and the steps after it. Returns the address of the block's results."""
+    result, spare = scratch + plan.result, scratch + plan.spare
+    # Band-last work has bands in its lanes, which a few bands would leave idle.
+    planar = (
+        band_first
+        or plan.constrain != 0
+        or not len(plan.weights)
+        or (plan.bands <= LANES and not plan.locate)
+    )
+    _apply_method(
+        plan, scratch, pointer_at(address_of(plan.features, phase * plan.features.shape[1]), np.int32), planar
+    )
+    if plan.constrain:
+        _gather_pixel(
+            plan, scratch, pointer_at(address_of(plan.centre, phase * plan.channels), np.int32), plan.channels
+        )
+        call(plan.constrain, (scratch + plan.pixel, result, plan.constrain_tables))
     if len(plan.readout):
         bands = pointer_at(address_of(plan.band_starts, 0), np.int32)
-        _multiply(plan.readout, plan.readout_starts, plan.size, result, bands, spare, band_first)
-    elif band_first:
+        _multiply(plan.readout, plan.readout_starts, plan.size, result, bands, spare, planar)
+        result, spare = spare, result
+    if band_first or not planar:
         return result
+    if plan.size == 3:
+        planes = planes_at(result, np.float32)
+        store_triples(_floats(spare), planes[0], planes[1], planes[2])
     else:
-        transpose(_floats(result), BLOCK, plan.bands, BLOCK, _floats(spare), plan.bands)
+        transpose(_floats(result), BLOCK, plan.size, BLOCK, _floats(spare), plan.size)
     return spare
 
 

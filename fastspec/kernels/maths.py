@@ -1,15 +1,27 @@
-"""Branch-free functions of float32 vectors, good to about two units in the last place."""
+"""Branch-free functions of float32 vectors, good to 3e-7."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from fastspec.kernels.compiling import inline
 from fastspec.kernels.simd.vectors import Vector, convert, like, reinterpret, where
 
-# log2((1 + s) / (1 - s)) / s in powers of s squared, and 2 ** x in powers of x, highest first.
-_LOG2_SERIES = tuple(2 / math.log(2) / k for k in (9, 7, 5, 3, 1))
-_EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(7, -1, -1))
+
+def _series(
+    function: Callable[[np.ndarray], np.ndarray], degree: int, low: float, high: float
+) -> tuple[float, ...]:
+    """The coefficients, highest first, of a near-minimax polynomial."""
+    return tuple(
+        Chebyshev.interpolate(function, degree, (low, high)).convert(kind=Polynomial).coef[::-1].tolist()
+    )
+
+
+# log2((1 + s) / (1 - s)) / s, in powers of s squared.
+_LOG2_SERIES = _series(lambda z: 2 * np.arctanh(np.sqrt(z)) / np.sqrt(z) / math.log(2), 2, 0, 0.0295)
+_EXP2_SERIES = _series(np.exp2, 5, -0.5, 0.5)
 _BITS_OF_ROOT_HALF = 0x3F3504F3
 _MANTISSA_BITS = 23
 # Adding this rounds to a whole number, and leaves that number in the lowest bits.

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -42,7 +43,8 @@ class Program:
     """
 
     channels: int
-    weights: np.ndarray
+    weights: np.ndarray | None
+    """Without them, the features are the output."""
     expand: Formula | None = None
     features: np.ndarray | None = None
     """By default, the channels themselves."""
@@ -58,13 +60,20 @@ class Program:
     def read_out(self, matrix: np.ndarray) -> "Program":
         """The program that gives `spectra @ matrix`. The matrix folds into the weights where it can."""
         if self.constrain is None:
-            return replace(self, weights=self.weights @ matrix)
+            return replace(self, weights=matrix if self.weights is None else self.weights @ matrix)
         return replace(self, readout=matrix if self.readout is None else self.readout @ matrix)
 
-    @property
+    @cached_property
+    def bands(self) -> int:
+        """The values of each pixel before any read-out."""
+        if self.weights is not None:
+            return self.weights.shape[1]
+        return (self.channels if self.features is None else len(self.features)) * (1 + 2 * self.halo) ** 2
+
+    @cached_property
     def size(self) -> int:
         """The values that it gives for each pixel."""
-        return (self.weights if self.readout is None else self.readout).shape[1]
+        return self.bands if self.readout is None else self.readout.shape[1]
 
 
 @dataclass(frozen=True)
@@ -100,8 +109,9 @@ def _whole_vectors(size: int) -> int:
     return -(-size // PADDING) * PADDING
 
 
-def _padded(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _padded(matrix: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """A matrix with rows of whole vectors, and where each row starts."""
+    matrix = np.zeros((0, 0)) if matrix is None else matrix
     padded = aligned_empty((len(matrix), _whole_vectors(matrix.shape[1])))
     padded[:] = 0
     padded[:, : matrix.shape[1]] = matrix
@@ -152,7 +162,7 @@ class Pipeline:
         """The parts of the scratch memory, after the counts. Some have a row to spare for vectors that overrun."""
         program, side = self.program, 1 + 2 * self.program.halo
         working = [formula.rows for formula in (program.locate, program.constrain) if formula]
-        outputs = _whole_vectors(max(program.weights.shape[1], program.size)) + 1
+        outputs = _whole_vectors(max(program.bands, program.size)) + 1
         return {
             "raw": program.channels + 1,
             "ring": side * self._slot_rows + 1,
@@ -193,18 +203,22 @@ class Pipeline:
         features = _ring_starts(
             channels if program.features is None else program.features, self._slot_rows, program.halo
         )
-        if program.locate is None and features[0].size != len(program.weights):
+        if (
+            program.weights is not None
+            and program.locate is None
+            and features[0].size != len(program.weights)
+        ):
             raise ValueError(
                 f"{features[0].size} features need as many rows of weights, not {len(program.weights)}"
             )
         weights, weight_starts = _padded(program.weights)
-        readout, readout_starts = _padded(np.zeros((0, 0)) if program.readout is None else program.readout)
+        readout, readout_starts = _padded(program.readout)
         return {
             "features": features.reshape(len(features), -1),
             "centre": _ring_starts(channels, self._slot_rows, program.halo)[:, 4 * program.halo],
             "weights": weights,
             "weight_starts": weight_starts,
-            "bands": program.weights.shape[1],
+            "bands": program.bands,
             "readout": readout,
             "readout_starts": readout_starts,
             "band_starts": np.arange(len(readout), dtype=np.int32) * np.int32(BLOCK),

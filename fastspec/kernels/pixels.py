@@ -10,6 +10,7 @@ from fastspec.kernels.simd.memory import (
     load,
     load_triples,
     pointer_at,
+    prefetch,
     store,
     store_first,
     stream,
@@ -48,6 +49,10 @@ def read(plan: Fields, image: Fields, y: int, x: int, raw: Planes) -> None:
     address = image.address + min(max(y, 0), image.rows - 1) * image.row_stride + x * image.column_stride
     first, last = max(-x, 0), min(image.columns - x, BLOCK)
     planes = plan.channels + plan.alpha
+    # With a halo, work goes down the image and not along it.
+    ahead = address + 2 * (image.row_stride if plan.halo else BLOCK * image.column_stride)
+    for line in range(0, min(BLOCK * image.column_stride, 2048), 4 * LINE):
+        prefetch(ahead + line)
     packed = image.kind == FLOAT32 and planes == 3 and image.column_stride == 12 and image.plane_stride == 4
     if packed and last - first == BLOCK:
         raw[0], raw[1], raw[2] = load_triples(pointer_at(address, np.float32))
@@ -83,16 +88,19 @@ def decode(plan: Fields, raw: Planes, pixel: Planes) -> tuple[int, int]:
 
 @inline
 def write_floats(values: Pointer, count: int, address: int, streams: bool) -> None:
-    """Copy a run of values out, past the cache if it covers whole lines and `streams` is set."""
-    target, whole = pointer_at(address, np.float32), count - count % LINE
-    if streams and address % (4 * LINE) == 0:
-        for i in range(0, whole, LINE):
+    """Copy a run of values out. If `streams` is set, its whole cache lines go past the cache."""
+    target, head = pointer_at(address, np.float32), min(-address % (4 * LINE) // 4, count)
+    tail = count - (count - head) % LINE
+    if head:
+        store_first(target, 0, load(values, 0, LINE), head)
+    if streams and address % 4 == 0:
+        for i in range(head, tail, LINE):
             stream(target, i, load(values, i, LINE))
     else:
-        for i in range(0, whole, LINE):
+        for i in range(head, tail, LINE):
             store(target, i, load(values, i, LINE))
-    if whole < count:
-        store_first(target, whole, load(values, whole, LINE), count - whole)
+    if tail < count:
+        store_first(target, tail, load(values, tail, LINE), count - tail)
 
 
 @inline

@@ -1,5 +1,7 @@
 """The matrix products that turn a block's features into spectra."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fastspec.kernels.compiling import inline
@@ -21,6 +23,7 @@ from fastspec.kernels.simd.memory import (
 WIDTH = 2 * LANES
 HEIGHT = LANES // 2
 """HEIGHT x WIDTH sums fill half of the registers."""
+FEW = 3
 PADDING = 32
 """Rows of bands are padded to a multiple of this, so that whole vectors can be read."""
 
@@ -33,22 +36,30 @@ def _last_start(size: int, step: int) -> int:
     return (size - 1) // step * step
 
 
-@inline
-def contract(
-    left: Pointer, left_starts: Pointer, height: int,
-    right: Pointer, right_starts: Pointer, width: int,
-    depth: int, out: Pointer, pitch: int,
-) -> None:  # fmt: skip
-    """out[i, j] = the sum over k of left[left_starts[k] + i] * right[right_starts[k] + j].
+def _contraction(rows: int, lanes: int) -> Callable[..., None]:
+    @inline
+    def contract(
+        left: Pointer, left_starts: Pointer, height: int,
+        right: Pointer, right_starts: Pointer, width: int,
+        depth: int, out: Pointer, pitch: int,
+    ) -> None:  # fmt: skip
+        for j in range(_last_start(width, lanes), -1, -lanes):
+            for i in range(0, height, rows):
+                sums = zero_rows(load(right, 0, lanes), rows)
+                for k in range(depth):
+                    sums = add_outer(sums, left, left_starts[k] + i, load(right, right_starts[k] + j, lanes))
+                store_rows(out, i * pitch + j, pitch, sums)
 
-    With weights on the left and features on the right, `out` is band-first. Swapped, it is band-last.
-    """
-    for j in range(_last_start(width, WIDTH), -1, -WIDTH):
-        for i in range(0, height, HEIGHT):
-            sums = zero_rows(load(right, 0, WIDTH), HEIGHT)
-            for k in range(depth):
-                sums = add_outer(sums, left, left_starts[k] + i, load(right, right_starts[k] + j, WIDTH))
-            store_rows(out, i * pitch + j, pitch, sums)
+    return contract
+
+
+contract = _contraction(HEIGHT, WIDTH)
+"""out[i, j] = the sum over k of left[left_starts[k] + i] * right[right_starts[k] + j].
+
+With weights on the left and features on the right, `out` is band-first. Swapped, it is band-last.
+"""
+contract_few = _contraction(FEW, 2 * WIDTH)
+"""The same, for band-first results of at most FEW bands, such as a camera's."""
 
 
 @inline

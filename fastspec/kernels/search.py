@@ -10,13 +10,14 @@ import numpy as np
 
 from fastspec.kernels.compiling import Fields, inline, kernel
 from fastspec.kernels.simd.memory import BLOCK, Planes, load, store
-from fastspec.kernels.simd.vectors import bits, convert, count_bits, like, where
+from fastspec.kernels.simd.vectors import Vector, bits, convert, count_bits, like, lowest, where
 
 SIDE = 512
 """The cells each way in the grid over chromaticity."""
 MARGIN = 0.25
 """How far the grid reaches beyond the chromaticities of positive channels."""
 LEAF = 16
+_FEW = 16
 _BOX_AXES = 6
 _FAR = 1e15
 _NONE = (2**31 - 1) << 32
@@ -54,6 +55,19 @@ def normalise(planes: Planes, first: int, size: int) -> None:
 
 
 @inline
+def _lowest_bit(mask: int) -> int:
+    return count_bits((mask & -mask) - 1)
+
+
+@inline
+def _distances(planes: Planes, first: int, p: int, at: int, places: np.ndarray) -> Vector:
+    """From one pixel to the next few candidates."""
+    x, y = load(places[0], at, _FEW) - planes[first, p], load(places[1], at, _FEW) - planes[first + 1, p]
+    z = load(places[2], at, _FEW) - planes[first + 2, p]
+    return x * x + y * y + z * z
+
+
+@inline
 def search_grid(planes: Planes, first: int, nodes: Planes, tables: Fields) -> None:
     """For unit vectors in three rows: try the few anchors that can win in the pixel's cell of chromaticity."""
     x, y, z = planes[first], planes[first + 1], planes[first + 2]
@@ -63,17 +77,21 @@ def search_grid(planes: Planes, first: int, nodes: Planes, tables: Fields) -> No
     u, v = math.floor(x * scale + offset), math.floor(y * scale + offset)
     inside = (min(u, v) >= 0) & (max(u, v) < SIDE) & (x + y + z > 1e-6)
     nodes[0] = convert(where(inside, u * SIDE + v, where(black, 0, SIDE * SIDE)), np.int32)
-    starts, candidates, anchors = tables.starts, tables.candidates, tables.anchors
+    for p in range(BLOCK):  # A loop of its own, so that these cache misses overlap.
+        nodes[1, p], nodes[2, p] = tables.spans[np.uint32(nodes[0, p])]
     for p in range(BLOCK):
-        cell, best = np.uint32(nodes[0, p]), (_NONE, _NONE, _NONE)
-        for i in range(starts[cell], starts[cell + np.uint32(1)]):
-            anchor = candidates[i]
-            dx, dy, dz = (
-                anchors[anchor, 0] - planes[first, p],
-                anchors[anchor, 1] - planes[first + 1, p],
-                anchors[anchor, 2] - planes[first + 2, p],
-            )
-            best = _insert(best, _rank(dx * dx + dy * dy + dz * dz, anchor))
+        at, stop, best = np.uint64(nodes[1, p]), nodes[2, p], (_NONE, _NONE, _NONE)
+        while at < stop:
+            distances = _distances(planes, first, p, at, tables.places)
+            if tables.count == 1:  # Candidates past the end are other cells', and do no harm.
+                least = lowest(distances)
+                winner = tables.candidates[at + np.uint64(_lowest_bit(bits(distances == least)))]
+                best = min(best[0], _rank(least, winner)), _NONE, _NONE
+            else:
+                store(planes, (first + 3) * BLOCK, distances)
+                for i in range(min(stop - np.int64(at), _FEW)):
+                    best = _insert(best, _rank(planes[first + 3, i], tables.candidates[np.int64(at) + i]))
+            at += np.uint64(_FEW)
         _record(nodes, p, best)
 
 
@@ -109,24 +127,26 @@ def _halve_cells(
     return finer_starts, finer[:kept].copy()
 
 
-def grid_tables(anchors: np.ndarray, count: int) -> dict[str, np.ndarray]:
+def grid_tables(anchors: np.ndarray, count: int) -> dict[str, Any]:
     """What `search_grid` needs to find the `count` nearest of these (n, 3) unit vectors."""
     everyone = np.arange(len(anchors), dtype=np.uint16)
     starts, candidates = np.array([0, len(anchors)], np.uint32), everyone
     linear = anchors @ np.array([[1.0, 0, 0], [0, 1, 0], [-1, -1, 1]])
     for level in range(SIDE.bit_length() - 1):
         starts, candidates = _halve_cells(linear, 2**level, starts, candidates, count)
+    # A cell with one candidate points into the list of all anchors, which keeps the tables small.
+    sizes, count_all = np.diff(starts).astype(np.int64), len(anchors)
+    own = np.where(sizes > 1, sizes, 0)
+    begins = np.where(sizes > 1, count_all + own.cumsum() - own, candidates[starts[:-1]])
+    listed = np.concatenate([everyone, candidates[np.repeat(sizes > 1, sizes)], np.zeros(_FEW, np.uint16)])
     # One more cell, which lists every anchor, takes the pixels outside the grid.
-    starts, candidates = (
-        np.append(starts, starts[-1] + np.uint32(len(anchors))),
-        np.append(candidates, everyone),
-    )
-    return {"starts": starts, "candidates": candidates, "anchors": anchors.astype(np.float32)}
-
-
-@inline
-def _lowest_bit(mask: int) -> int:
-    return count_bits((mask & -mask) - 1)
+    spans = np.vstack([np.column_stack([begins, begins + sizes]), [0, count_all]]).astype(np.int32)
+    return {
+        "spans": spans,
+        "candidates": listed,
+        "places": anchors.T.astype(np.float32)[:, listed],
+        "count": count,
+    }
 
 
 @inline
@@ -175,9 +195,9 @@ def search_boxes(planes: Planes, first: int, nodes: Planes, tables: Fields) -> N
                 )
                 bound += gap * gap
             store(planes, bounds + group, bound)
-            while bits(bound < least):
-                start = group + _lowest_bit(bits(bound < least))
-                least = planes[0, bounds + start]
+            if bits(bound < least):
+                least = lowest(bound)
+                start = group + _lowest_bit(bits(bound == least))
         best = _try_leaf(planes, turned, p, start, (_NONE, _NONE, _NONE), spare, tables)
         planes[0, bounds + start] = np.nan
         for group in range(0, leaves, LEAF):

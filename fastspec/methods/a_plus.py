@@ -61,7 +61,7 @@ def searching(
     if len(anchors) > MOST_ANCHORS:
         raise ValueError(f"there are more than {MOST_ANCHORS} anchors")
     if anchors.shape[1] == 3:
-        return Formula(on_grid, {**grid_tables(anchors, count), "inputs": inputs}, inputs + 3)
+        return Formula(on_grid, {**grid_tables(anchors, count), "inputs": inputs}, inputs + 4)
     return Formula(in_boxes, {**box_tables(anchors, count), "inputs": inputs}, inputs + box_rows(anchors))
 
 

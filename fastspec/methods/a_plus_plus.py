@@ -96,7 +96,7 @@ class APlusPlus(Method):
         maps = require_shape(arrays["maps"], len(anchors), channels, None)
         assert first.expand is not None
         own = {
-            "first": first.weights.T.astype(np.float32),
+            "first": arrays["first"].T.astype(np.float32),
             "features": first.features,
             "start": first.expand.rows,
         }

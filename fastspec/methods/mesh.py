@@ -122,9 +122,13 @@ class _Fit:
 def _varied(pairs: Pairs, training: Training) -> Pairs:
     """Two in three pairs become those of a slightly different material: shifted in wavelength, and tilted."""
     random, (count, bands) = np.random.default_rng(training.seed), pairs.spectra.shape
-    shift, slope, bend = random.normal(0, [_SHIFT * (bands - 1), _TILT, _TILT], (count, 3)).T[..., None] * (np.arange(count)[:, None] % 3 > 0)
+    shift, slope, bend = random.normal(0, [_SHIFT * (bands - 1), _TILT, _TILT], (count, 3)).T[..., None] * (
+        np.arange(count)[:, None] % 3 > 0
+    )
     fraction, below = np.modf((np.arange(bands) + shift).clip(0, bands - 1))
-    low, high = (np.take_along_axis(pairs.spectra, np.minimum(below.astype(int) + i, bands - 1), 1) for i in (0, 1))
+    low, high = (
+        np.take_along_axis(pairs.spectra, np.minimum(below.astype(int) + i, bands - 1), 1) for i in (0, 1)
+    )
     across = np.linspace(-1, 1, bands)
     spectra = (low + fraction * (high - low)) * np.exp(slope * across + bend * across**2)
     pixels = pairs.pixels + (spectra - pairs.spectra) @ training.sensitivities
@@ -140,7 +144,9 @@ class _Folds:
         brightness = pairs.pixels @ frame["frame"][2]
         usable = (brightness > 1e-12 * max(brightness.max(), 1e-20)) & (pairs.spectra.max(1) > 1e-30)
         if not usable.any():
-            raise FastspecError("no training pair is positive in both its pixel and its spectrum: give brighter ones")
+            raise FastspecError(
+                "no training pair is positive in both its pixel and its spectrum: give brighter ones"
+            )
         self.rows = dict(pairs.by_fold()) if np.ptp(pairs.folds[usable]) else {}
         self.fits = [_Fit(pairs[usable & (pairs.folds != fold)], frame, loss) for fold in self.rows or [-1]]
 
@@ -214,7 +220,9 @@ class Mesh(Method):
         meshes = list(training.steps(folds.meshes(stiffness, _ROUNDS), "meshes"))
         # The mean of the meshes that each left a fold out depends less on any one scene than a single fit does.
         nodes = np.exp(np.mean(meshes, 0))
-        return Solution({**frame, "nodes": nodes}, folds.held_out(meshes), {"stiffness": stiffness, "varied": varies})
+        return Solution(
+            {**frame, "nodes": nodes}, folds.held_out(meshes), {"stiffness": stiffness, "varied": varies}
+        )
 
     def physical_nodes(self, arrays: Arrays, sensitivities: np.ndarray) -> Arrays:
         colours = node_colours(arrays["frame"], arrays["middle"])

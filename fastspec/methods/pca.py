@@ -4,11 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastspec.kernels.pipeline import Program
+from fastspec.kernels.compiling import Fields
+from fastspec.kernels.pipeline import Formula, Program
+from fastspec.kernels.simd.memory import Planes
 from fastspec.methods.dictionary import representatives
 from fastspec.methods.method import Arrays, Method, Solution, require_shape
-from fastspec.methods.rbf import network
 from fastspec.methods.training import Training
+
+
+def _add_constant(planes: Planes, tables: Fields) -> None:
+    planes[tables.row] = 1
 
 
 def matching_maps(covariance: np.ndarray, sensitivities: np.ndarray) -> np.ndarray:
@@ -37,7 +42,9 @@ class PCA(Method):
 
     def program(self, arrays: Arrays, channels: int) -> Program:
         weights = require_shape(arrays["weights"], channels + 1, None)
-        # A network with no centres supplies the constant.
         return Program(
-            channels, weights, network(np.zeros((0, channels)), 1.0, weights).expand, np.arange(channels + 1)
+            channels,
+            weights,
+            Formula(_add_constant, {"row": channels}, channels + 1),
+            np.arange(channels + 1),
         )

@@ -25,28 +25,37 @@ _RIDGE = 1e-7
 def _gaussians(planes: Planes, tables: Fields) -> None:
     """A constant, then 2 ** -(distance / spread) ** 2 for each centre."""
     count, channels = tables.centres.shape
+    scaled = channels + 1 + count
     planes[channels] = planes[0] * 0 + 1
+    for c in range(channels):
+        planes[scaled + c] = planes[c] * tables.sharpness
     for k in range(count):
         exponent = like(planes[0], 0)
         for c in range(channels):
-            offset = planes[c] * tables.sharpness - tables.centres[k, c]
+            offset = planes[scaled + c] - tables.centres[k, c]
             exponent -= offset * offset
-        planes[channels + 1 + k] = exp2(exponent)
+        planes[channels + 1 + k] = exponent
+    # A loop of its own, whose rounds are short enough for the processor to overlap.
+    for row in range(channels + 1, scaled):
+        planes[row] = exp2(planes[row])
 
 
-def network(centres: np.ndarray, spread: float, weights: np.ndarray) -> Program:
+def network(centres: np.ndarray, spread: float, weights: np.ndarray | None) -> Program:
     """The first row of weights is the bias."""
     (count, channels), tables = (
         centres.shape,
         {"centres": (centres / spread).astype(np.float32), "sharpness": 1 / spread},
     )
     return Program(
-        channels, weights, Formula(_gaussians, tables, channels + 1 + count), channels + np.arange(1 + count)
+        channels,
+        weights,
+        Formula(_gaussians, tables, 2 * channels + 1 + count),
+        channels + np.arange(1 + count),
     )
 
 
 def _features(centres: np.ndarray, spread: float) -> Pipeline:
-    return Pipeline(network(centres, spread, np.eye(1 + len(centres))))
+    return Pipeline(network(centres, spread, None))
 
 
 def _moments(pairs: Pairs, centres: np.ndarray, spread: float) -> Moments:

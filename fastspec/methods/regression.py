@@ -37,12 +37,13 @@ def terms(channels: int, degree: int, roots: bool) -> Iterator[Term]:
 @inline
 def expand_terms(planes: Planes, tables: Fields) -> None:
     """Follow the steps that `_expansion` lists."""
-    for i in range(len(tables.roots)):
-        row, source, degree = tables.roots[i]
-        planes[row] = math.sqrt(max(planes[source], 0)) if degree == 2 else root(planes[source], degree)
-    for i in range(len(tables.products)):
-        row, left, right = tables.products[i]
-        planes[row] = planes[left] * planes[right]
+    odd, square, products = tables.odd_roots, tables.square_roots, tables.products
+    for i in range(len(odd)):
+        planes[odd[i, 0]] = root(planes[odd[i, 1]], odd[i, 2])
+    for i in range(len(square)):
+        planes[square[i, 0]] = math.sqrt(max(planes[square[i, 1]], 0))
+    for i in range(len(products)):
+        planes[products[i, 0]] = planes[products[i, 1]] * planes[products[i, 2]]
 
 
 def _expand(planes: Planes, tables: Fields) -> None:
@@ -53,30 +54,34 @@ def _expand(planes: Planes, tables: Fields) -> None:
 def _expansion(channels: int, degree: int, roots: bool) -> Program:
     """The program whose outputs are the terms. Each costs one product of two rows that exist already."""
     rows: dict[tuple[Term, int], int] = {((channel,), 1): channel for channel in range(channels)}
-    root_steps: list[tuple[int, int, int]] = []
-    product_steps: list[tuple[int, int, int]] = []
+    steps: dict[str, list[tuple[int, int, int, int]]] = {"odd_roots": [], "square_roots": [], "products": []}
 
     def row_of(term: Term, order: int) -> int:
         """The row that holds the `order`th root of a term."""
+
+        def new_rows(cut: int) -> int:
+            return sum(len(part) for part in (term[:cut], term[cut:]) if (part, order) not in rows)
+
         if (term, order) not in rows:
             if len(term) > 1:
-                cut = min(
-                    range(1, len(term)),
-                    key=lambda i: sum((part, order) not in rows for part in (term[:i], term[i:])),
+                cut = min(range(1, len(term)), key=new_rows)
+                kind, stage, operands = (
+                    "products",
+                    len(term),
+                    (row_of(term[:cut], order), row_of(term[cut:], order)),
                 )
-                steps, operands = product_steps, (row_of(term[:cut], order), row_of(term[cut:], order))
+            elif order % 2:
+                kind, stage, operands = "odd_roots", order, (term[0], order)
             else:
-                steps, operands = root_steps, (term[0], order) if order % 2 else (row_of(term, order // 2), 2)
+                kind, stage, operands = "square_roots", order, (row_of(term, order // 2), 2)
             rows[term, order] = len(rows)
-            steps.append((rows[term, order], *operands))
+            steps[kind].append((stage, rows[term, order], *operands))
         return rows[term, order]
 
     features = np.array([row_of(term, len(term) if roots else 1) for term in terms(channels, degree, roots)])
-    tables = {"roots": root_steps, "products": product_steps}
-    formula = Formula(
-        _expand, {name: np.array(steps, np.int32).reshape(-1, 3) for name, steps in tables.items()}, len(rows)
-    )
-    return Program(channels, np.eye(len(features)), formula if degree > 1 else None, features)
+    # In stages, so that no step waits for the one just before it.
+    tables = {kind: np.array(sorted(own), np.int32).reshape(-1, 4)[:, 1:] for kind, own in steps.items()}
+    return Program(channels, None, Formula(_expand, tables, len(rows)) if degree > 1 else None, features)
 
 
 @lru_cache(4)

@@ -1,13 +1,14 @@
 """Ridge regression from moments, with the ridge chosen on held-out pairs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from fastspec.kernels.moments import Products
 from fastspec.methods.method import Solution
 from fastspec.methods.training import Moments, Pairs, Training, judge, relative_to, trust
 
-_PAIRS_AT_ONCE = 2048
+_VALUES_AT_ONCE = 3 * 8192
 RIDGES = 10.0 ** np.arange(0, -10.5, -0.5)
 
 # Float32 rounds each product at 1e-7 of its size. If the products add up, in size, to no more than this
@@ -20,24 +21,39 @@ def importance(spectra: np.ndarray, loss: str) -> np.ndarray:
     return np.ones((1, len(spectra))) if loss == "squared" else trust(spectra) / relative_to(spectra).T ** 2
 
 
-def moments(features: np.ndarray, spectra: np.ndarray, loss: str) -> tuple[np.ndarray, np.ndarray]:
-    """The (groups, features, features) Gram matrices and the (features, bands) cross products."""
-    features, spectra = features.astype(np.float64), spectra.astype(np.float64)
-    if loss == "squared":
-        return (features.T @ features)[None], features.T @ spectra
-    weights = importance(spectra, loss)
-    scaled = (features * np.sqrt(weight)[:, None] for weight in weights)
-    return np.stack([x.T @ x for x in scaled]), features.T @ (spectra * weights.T)
+def moments(
+    features: Iterable[tuple[np.ndarray, np.ndarray]], spectra: np.ndarray, loss: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (groups, features, features) Gram matrices and the (features, bands) cross products.
+
+    `features` gives them a piece at a time, each with the rows of `spectra` that it belongs to.
+    """
+    groups: list[Products] = []
+    for values, rows in features:
+        if loss == "squared":
+            groups = groups or [Products(values.shape[1], spectra.shape[1])]
+            groups[0].add(values, spectra, rows)
+            continue
+        groups, own = groups or [Products(values.shape[1], 1) for _ in spectra.T], spectra[rows]
+        for sums, band, scales in zip(groups, own.T, np.sqrt(importance(own, loss), order="C")):
+            sums.add(values, band[:, None], np.arange(len(rows)), scales)
+    grams, crosses = zip(*(sums.totals() for sums in groups))
+    return np.stack(grams), np.hstack(crosses)
 
 
-def moments_by_fold(expand: Callable[[np.ndarray], np.ndarray], pairs: Pairs, loss: str = "squared") -> Moments:
+def moments_by_fold(
+    expand: Callable[[np.ndarray], np.ndarray], pairs: Pairs, loss: str = "squared"
+) -> Moments:
     """The moments of the features that `expand` gives for pixels, in pieces that stay in the cache."""
-    total = Moments({})
-    for fold, rows in pairs.by_fold():
-        for start in range(0, len(rows), _PAIRS_AT_ONCE):
-            part = pairs[rows[start : start + _PAIRS_AT_ONCE]]
-            total += Moments({fold: moments(expand(part.pixels), part.spectra, loss)})
-    return total
+    spectra, step = np.ascontiguousarray(pairs.spectra), _VALUES_AT_ONCE // pairs.pixels.shape[1]
+
+    def pieces(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return (
+            (expand(pairs.pixels.take(some, 0)), some)
+            for some in np.split(rows, range(step, len(rows), step))
+        )
+
+    return Moments({fold: moments(pieces(rows), spectra, loss) for fold, rows in pairs.by_fold()})
 
 
 class RidgePath:
@@ -66,8 +82,12 @@ class RidgePath:
         return ((features @ self._basis) ** 2 @ self._inverse(ridge))[..., 0]
 
 
+def _path(features: np.ndarray, spectra: np.ndarray, loss: str) -> RidgePath:
+    return RidgePath(*moments([(features, np.arange(len(features)))], spectra, loss))
+
+
 def _leave_one_out(features: np.ndarray, spectra: np.ndarray, loss: str) -> Callable[[float], np.ndarray]:
-    path, weights = RidgePath(*moments(features, spectra, loss)), importance(spectra, loss)
+    path, weights = _path(features, spectra, loss), importance(spectra, loss)
 
     def estimates(ridge: float) -> np.ndarray:
         freedom = np.maximum(1 - weights * path.leverage(features, ridge), 1e-12).T
@@ -101,7 +121,9 @@ def suits_float32(features: np.ndarray, weights: np.ndarray) -> bool:
     return bool(np.mean(sizes > _MOST_CANCELLATION * peaks) <= 0.001)
 
 
-def solve_ridge(features: np.ndarray, training: Training, ridge: float | None, loss: str = "squared") -> Solution:
+def solve_ridge(
+    features: np.ndarray, training: Training, ridge: float | None, loss: str = "squared"
+) -> Solution:
     """Weights from the training's moments. `features` are those of its sample."""
     path, spectra = RidgePath(*training.moments.without()), training.sample.spectra
     if ridge is None:
@@ -122,4 +144,4 @@ def estimate_sensitivities(spectra: np.ndarray, pixels: np.ndarray) -> np.ndarra
     """The (bands, channels) matrix that best gives the pixels from their spectra, by leave-one-out."""
     estimates = _leave_one_out(spectra, pixels, "squared")
     ridge = min(RIDGES[::2], key=lambda candidate: float(np.square(estimates(candidate) - pixels).sum()))
-    return RidgePath(*moments(spectra, pixels, "squared")).weights(ridge)
+    return _path(spectra, pixels, "squared").weights(ridge)

@@ -43,8 +43,9 @@ class Pairs:
 
     def by_fold(self) -> Iterator[tuple[int, np.ndarray]]:
         """Each fold that has rows, with their numbers."""
-        for fold in np.flatnonzero(np.bincount(self.folds)):
-            yield int(fold), np.flatnonzero(self.folds == fold)
+        for fold in range(FOLDS):
+            if len(rows := np.flatnonzero(self.folds == fold)):
+                yield fold, rows
 
 
 @dataclass(frozen=True)

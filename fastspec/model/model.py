@@ -297,7 +297,7 @@ def _restore(header: dict[str, Any], stored: dict[str, np.ndarray]) -> Model:
     if model.encoding not in CURVES or model.space not in (*SPACES, None):
         raise ValueError("its input is of an unknown kind")
     require_shape(np.array(model.dark or [0] * model.channels, float), model.channels)
-    require_shape(model.program.weights, None, len(wavelengths))
+    require_shape(wavelengths, model.program.bands)
     return model
 
 

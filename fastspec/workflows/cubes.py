@@ -18,7 +18,7 @@ from fastspec.tiles.source import as_raster, is_labelled
 VISIBLE = np.arange(400.0, 701, 10)
 BRIGHTEST_REFLECTANCE = 2.0
 """Fluorescence and gloss take reflectances past 1. Spectra that often pass this are on another scale."""
-_CACHED_VALUES = 2**16
+_CACHED_VALUES = 2**18
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,9 +48,23 @@ def read_tiles(raster: Raster, runner: Runner, description: str) -> Iterator[tup
     )
 
 
+def _read_into(shared: tuple[Raster, np.ndarray], tile: Tile) -> None:
+    shared[1][tile.rows, tile.columns] = _read(shared[0], tile)
+
+
 def gather(raster: Raster, runner: Runner, description: str) -> np.ndarray:
     """All of a raster, as (y, x, planes)."""
     out = np.empty(raster.shape, raster.dtype)
+    if runner.client is None:  # Threads can each put their own tile in place.
+        list(
+            runner.map(
+                _read_into,
+                (raster, out),
+                whole_rows(runner, [raster], working_bytes(raster)),
+                description=description,
+            )
+        )
+        return out
     for tile, values in read_tiles(raster, runner, description):
         out[tile.rows, tile.columns] = values
     return out

@@ -78,14 +78,12 @@ class _Round:
         return reduce(add, (self._of_inliers(reflectances[rows], linear[rows]) for rows in strips(tile)))
 
     def _of_inliers(self, reflectances: np.ndarray, pixels: np.ndarray) -> Evidence:
-        r, i = (
-            each.astype(np.float64, order="C").reshape(-1, each.shape[2]) for each in (reflectances, pixels)
-        )
+        r, i = (each.reshape(-1, each.shape[2]) for each in (reflectances, pixels))
         with np.errstate(invalid="ignore"):
             # Equation 14. In the first round it only finds the pixels that have no data.
-            errors = r @ (np.ones((r.shape[1], i.shape[1])) if self.lit is None else self.lit) - i
-            kept = np.einsum("pc,pc->p", errors, errors) < self.limit
-        return Evidence.of(r, i) if kept.all() else Evidence.of(r[kept], i[kept])
+            lit = np.zeros((r.shape[1], i.shape[1])) if self.lit is None else self.lit
+            errors = np.square(r @ lit.astype(np.float32) - i) @ np.ones(i.shape[1], np.float32)
+        return Evidence.of(r, i, np.flatnonzero(errors < self.limit))
 
 
 def recover_illuminant(
@@ -175,7 +173,7 @@ def _search(
 ) -> Illuminant:
     rasters = [each for each in (state.surfaces, state.image) if isinstance(each, Raster)]
     tiles = whole_rows(runner, rasters, sum(map(working_bytes, rasters)) + 4 * sum(camera.shape))
-    nothing, counts = Evidence.of(np.zeros((0, len(camera))), np.zeros((0, camera.shape[1]))), []
+    nothing, counts = Evidence(np.zeros((len(camera),) * 2), np.zeros(camera.shape), 0, 0), []
     for _ in range(rounds):
         evidence = sum(runner.map(_Round.evidence, state, tiles, description="light"), nothing)
         light = solve_light(evidence, camera, basis, smoothness)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastspec.colour.encoding import Encoding
+from fastspec.io.raster import Raster
 from fastspec.methods.expected_error import OUTPUTS
 from fastspec.model.model import Model
 from fastspec.model.predictor import Predictor
 from fastspec.model.readout import Readout
-from fastspec.io.raster import Raster
 from fastspec.tiles.grid import Tile, read_with_halo
 from fastspec.tiles.labelled import PLANES, encoding_of, in_raster_order
 from fastspec.tiles.lazy import lazy_array

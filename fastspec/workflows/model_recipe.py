@@ -117,9 +117,10 @@ def _largest(predictor: Predictor) -> float:
     white = predictor.encoding.full_scale(predictor.dtype)
     if predictor.dtype.kind != "f":
         white = min(white, np.iinfo(predictor.dtype).max)
-    pixel = np.full((1, 1, predictor.model.channels + predictor.alpha), white, predictor.dtype)
+    side = 1 + 2 * predictor.halo  # A network pads a lone pixel with black.
+    pixel = np.full((side, side, predictor.model.channels + predictor.alpha), white, predictor.dtype)
     out = np.empty((1, 1, predictor.size), np.float32)
-    predictor(pixel, out)
+    predictor(pixel, out, (predictor.halo, predictor.halo))
     # Rounded, so that processors which differ in the last bit agree on the range.
     peak = float(f"{np.abs(out).max():.3g}")
     return float(2 ** np.ceil(np.log2(2 * peak))) if 0 < peak < np.inf else LARGEST_REFLECTANCE

@@ -1,16 +1,18 @@
 """One pass over scenes that boils all their pairs down to a method's moments and a bounded sample."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastspec.colour.encoding import Encoding
+from fastspec.kernels.compiling import kernel
 from fastspec.methods.method import Method
 from fastspec.methods.training import FOLDS, Moments, Pairs
-from fastspec.tiles.grid import Grid, Tile, read_with_halo
+from fastspec.tiles.grid import Tile, read_with_halo
 from fastspec.tiles.runner import Runner
+from fastspec.workflows.gather import whole_rows
 from fastspec.workflows.scenes import Scene
 
 MOST_CHART_ROWS = 500
@@ -44,9 +46,8 @@ class Source:
                 rows * FOLDS // self.scene.image.shape[0],
                 columns * FOLDS // self.scene.image.shape[1],
             )
-        return np.add.outer((rows % FOLDS).astype(np.int8), 2 * columns.astype(np.int8)).ravel() % np.int8(
-            FOLDS
-        )
+        patterns = ((np.arange(FOLDS)[:, None] + 2 * columns) % FOLDS).astype(np.int8)
+        return patterns.take(rows % FOLDS, 0).ravel()
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,17 @@ class _Draw:
         return cls(Pairs.join([draw.pairs for draw in draws])[rows], keys[rows])
 
 
-def _keys(tile: Tile, width: int, salt: int) -> np.ndarray:
-    """A hash of each pixel's position (the finaliser of SplitMix64), and so the same in any tiling."""
-    rows, columns = (np.arange(axis.start, axis.stop, dtype=np.uint64) for axis in (tile.rows, tile.columns))
-    keys = np.add.outer(rows * np.uint64(width), columns + np.uint64(salt)).ravel()
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        keys ^= keys >> np.uint64(shift)
-        keys *= np.uint64(factor)
-    return keys
+@kernel
+def _hash_positions(
+    top: int, left: int, width: int, salt: np.uint64, bar: np.uint64, keys: np.ndarray
+) -> np.ndarray:
+    """Fill a tile's keys with a hash of each pixel's position (SplitMix64's), and say which are under the bar."""
+    for y in range(keys.shape[0]):
+        for x in range(keys.shape[1]):
+            key = np.uint64((top + y) * width + left + x) + salt
+            key = (key ^ key >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+            keys[y, x] = (key ^ key >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return keys.ravel() <= bar
 
 
 def _read_pixels(source: Source, tile: Tile, halo: int) -> tuple[np.ndarray, int]:
@@ -112,20 +116,35 @@ def _summarize(
     source, cube = sources[number], sources[number].scene.cube
     pixels, saturated = _read_pixels(source, tile, method.halo)
     pairs = Pairs(pixels, cube.read(tile.rows, tile.columns).reshape(tile.pixels, -1), source.folds(tile))
-    keys = _keys(tile, cube.shape[1], int(np.random.default_rng([seed, number]).integers(2**63)))
-    if not (usable := _finite_rows(pairs.pixels) & _finite_rows(pairs.spectra)).all():
-        pairs, keys = pairs[usable], keys[usable]
-    drawn = np.flatnonzero(keys <= bar)
+    keys, salt = (
+        np.empty(tile.shape, np.uint64),
+        np.random.default_rng([seed, number]).integers(2**64, dtype=np.uint64),
+    )
+    low, keys = (
+        _hash_positions(tile.rows.start, tile.columns.start, cube.shape[1], salt, bar, keys),
+        keys.ravel(),
+    )
+    usable = _finite_rows(pairs.pixels) & _finite_rows(pairs.spectra)
+    drawn = np.flatnonzero(low & usable)
     if len(drawn) > quota:
         drawn = drawn[np.argpartition(keys[drawn], quota)[:quota]]
-    counts = Counter(pairs=len(pairs), saturated=saturated, no_data=tile.pixels - len(pairs) - saturated)
-    return number, method.summarize(pairs), _Draw(pairs[drawn], keys[drawn]), counts
+    counts = Counter(
+        pairs=(used := int(np.count_nonzero(usable))),
+        saturated=saturated,
+        no_data=tile.pixels - used - saturated,
+    )
+    return (
+        number,
+        method.summarize(pairs if usable.all() else pairs[usable]),
+        _Draw(pairs[drawn], keys[drawn]),
+        counts,
+    )
 
 
 class _Sampler:
     """Hands out the tiles, and keeps an equal share of each scene."""
 
-    def __init__(self, grids: list[Grid], quota: int) -> None:
+    def __init__(self, grids: list[Sequence[Tile]], quota: int) -> None:
         self.grids, self.quota = grids, quota
         self.draws: list[list[_Draw]] = [[] for _ in grids]
         self.bars = [_HIGHEST_KEY] * len(grids)
@@ -160,7 +179,7 @@ def summarize_all(
     channels, bands = sources[0].scene.image.shape[2], sources[0].scene.cube.shape[2]
     values = channels * (1 + 2 * method.halo) ** 2 + bands
     quota = -(-min(method.sample_size(channels, len(sources)), _MOST_SAMPLE_VALUES // values) // len(sources))
-    grids = [runner.tiles([each.scene.image, each.scene.cube], 20 * values, 2**17) for each in sources]
+    grids = [whole_rows(runner, [each.scene.image, each.scene.cube], 20 * values) for each in sources]
     sampler, moments, counts = _Sampler(grids, quota), Moments({}), Counter[str]()
     shared, size = (method, sources, quota, seed), _MOMENTS_BYTES
     for number, sums, draw, more in runner.map(

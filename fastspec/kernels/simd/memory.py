@@ -145,6 +145,20 @@ def load_triples(_: Any, place: Any) -> TypedCode:
 
 
 @intrinsic
+def store_triples(_: Any, place: Any, first: Any, second: Any, third: Any) -> TypedCode:
+    """The inverse of `load_triples`."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        halves = (
+            shuffle(builder, *pair, list(range(2 * BLOCK))) for pair in (arguments[1:3], arguments[3:] * 2)
+        )
+        lanes = [channel * BLOCK + pixel for pixel in range(BLOCK) for channel in range(3)]
+        _store(builder, arguments[0], shuffle(builder, next(halves), next(halves), lanes))
+
+    return types.void(place, first, second, third), emit
+
+
+@intrinsic
 def transpose_square(_: Any, source: Any, source_pitch: Any, target: Any, target_pitch: Any) -> TypedCode:
     """Copy LANES x LANES values between pointers, with rows and columns swapped."""
     half = LANES // 2

@@ -210,15 +210,21 @@ def count_bits(_: Any, value: Any) -> TypedCode:
     )
 
 
-@intrinsic
-def total(_: Any, vector: Any) -> TypedCode:
-    """The sum of a float vector's lanes."""
+def _reduction(combine: Callable[..., ir.Value]) -> Any:
+    def reduce(_: Any, vector: Any) -> TypedCode:
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+            value, lanes = arguments[0], vector.lanes
+            while lanes := lanes // 2:
+                halves = (shuffle(builder, value, value, list(range(i, i + lanes))) for i in (0, lanes))
+                value = combine(builder, *halves)
+            return builder.extract_element(value, I32(0))
 
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        value, lanes = arguments[0], vector.lanes
-        while lanes := lanes // 2:
-            halves = (shuffle(builder, value, value, list(range(i, i + lanes))) for i in (0, lanes))
-            value = builder.fadd(*halves)
-        return builder.extract_element(value, I32(0))
+        return vector.dtype(vector), emit
 
-    return vector.dtype(vector), emit
+    return intrinsic(reduce)
+
+
+total = _reduction(_arithmetic("fadd", "add"))
+"""The sum of a vector's lanes."""
+lowest = _reduction(_extreme("<"))
+"""The least of a vector's lanes."""
