@@ -6,8 +6,8 @@ then the reverse. A pixel counts if every band exceeds 0.001, and a figure is th
 """
 
 import argparse
-import time
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -81,18 +81,14 @@ def foresight(scenes):
 def speed(model, cubes):
     image = spread(np.hstack([cube[:128] for cube in cubes]) @ OBSERVER.astype(np.float32), 1_000_000)
     out = model.predict(image)
-    return (
-        out[..., 0].size
-        / 1e6
-        / min(timeit.repeat(lambda: model.predict(image, out=out, threads=1), number=1, repeat=5))
-    )
+    seconds = min(timeit.repeat(lambda: model.predict(image, out=out, threads=1), number=1, repeat=5))
+    return out[..., 0].size / 1e6 / seconds
 
 
 def table_error(cubes):
     """How far tabulated weighted PCA lies from the method itself, as shares of the peak: median and 95th."""
-    spectra = np.random.default_rng(0).permutation(np.vstack([cube.reshape(-1, 31) for cube in cubes[::2]]))[
-        :8000
-    ]
+    spectra = np.vstack([cube.reshape(-1, 31) for cube in cubes[::2]])
+    spectra = np.random.default_rng(0).permutation(spectra)[:8000]
     pairs = Pairs((spectra @ OBSERVER).astype(np.float32), spectra, np.zeros(len(spectra), np.int8))
     model = fs.fit(
         fs.WeightedPCA(), pairs.pixels, spectra, wavelengths=WAVELENGTHS, physical=False, progress=False
@@ -134,53 +130,57 @@ def plot(points, path):
     figure.savefig(path, dpi=100)
 
 
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+def print_table(methods, cubes):
+    """Returns each method's speed and MRAE."""
+    columns = (
+        "Method",
+        "MRAE",
+        "Angle",
+        "RMSE",
+        "Mpx/s",
+        "Fit, s",
+        "Worst tenth over best",
+        "Within the bound",
     )
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    points = {}
+    for name, method in methods.items():
+        scenes = two_folds(method, cubes)
+        seconds = timeit.timeit(partial(fit, method, cubes), number=1)
+        (mrae, angle, rmse), (ratio, coverage) = errors(scenes), foresight(scenes)
+        points[name] = speed(scenes[0][2], cubes), mrae
+        print(
+            f"| `{name}` | {mrae:.3f} | {angle:.1f}° | {rmse:.3f} | {points[name][0]:.0f} | {seconds:.1f} "
+            f"| {ratio:.1f}x | {coverage:.0%} |",
+            flush=True,
+        )
+    return points
+
+
+def print_other_figures(points, cubes):
+    for name in filter(points.get, ("Linear()", "RootPolynomial(3)", "APlus()")):
+        mrae = errors(two_folds(METHODS[name], cubes, SIX_CHANNELS))[0]
+        print(f"{name} on six channels: MRAE {mrae:.3f}, {points[name][1] / mrae:.1f}x lower")
+    for name in filter(points.get, ("Linear()", "RootPolynomial(6)", "RBF()")):
+        print(f"{name}, physical: MRAE {errors(two_folds(METHODS[name], cubes, physical=True))[0]:.3f}")
+    if "WeightedPCA()" in points:
+        median, high = table_error(cubes)
+        print(f"Weighted PCA's table: off by {median:.1%} of the peak, and {high:.1%} at the 95th percentile")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--reflectances", type=Path, help="a table on which to score the shipped model")
     parser.add_argument("--plot", type=Path, help="where to draw error against speed")
     parser.add_argument("--only", default="", help="only the methods whose names hold this text")
     arguments = parser.parse_args()
-    cubes, points = [read_cube(path) for path in sorted(arguments.folder.glob("*.npy"))], {}
-    print(
-        "| Method | MRAE | Angle | RMSE | Mpx/s | Fit, s | Worst tenth over best | Within the 90% bound |\n"
-        + "|---" * 8
-        + "|"
-    )
-    for name in (name for name in METHODS if arguments.only in name):
-        scenes = two_folds(METHODS[name], cubes)
-        began, _ = time.perf_counter(), fit(METHODS[name], cubes)
-        seconds, (mrae, angle, rmse), (ratio, coverage) = (
-            time.perf_counter() - began,
-            errors(scenes),
-            foresight(scenes),
-        )
-        points[name] = speed(scenes[0][2], cubes), mrae
-        print(
-            f"| `{name}` | {mrae:.3f} | {angle:.1f}° | {rmse:.3f} | {points[name][0]:.0f} | {seconds:.1f} | {ratio:.1f}x | {coverage:.0%} |",
-            flush=True,
-        )
-    for name in (name for name in ("Linear()", "RootPolynomial(3)", "APlus()") if arguments.only in name):
-        mrae = errors(two_folds(METHODS[name], cubes, SIX_CHANNELS))[0]
-        print(f"{name} on six channels: MRAE {mrae:.3f}, {points[name][1] / mrae:.1f}x lower")
-    for name in (name for name in ("Linear()", "RootPolynomial(6)", "RBF()") if arguments.only in name):
-        print(
-            f"{name} with physical=True: MRAE {errors(two_folds(METHODS[name], cubes, physical=True))[0]:.3f}"
-        )
-    if arguments.only in "WeightedPCA()":
-        print(
-            "Weighted PCA's table is off by {:.1%} of the peak at the median, and {:.1%} at the 95th percentile".format(
-                *table_error(cubes)
-            )
-        )
+    cubes = [read_cube(path) for path in sorted(arguments.folder.glob("*.npy"))]
+    points = print_table({name: each for name, each in METHODS.items() if arguments.only in name}, cubes)
+    print_other_figures(points, cubes)
     if arguments.reflectances:
-        print(
-            "The shipped model on {} surfaces within sRGB: mean RMSE {:.4f}".format(
-                *shipped_error(arguments.reflectances)
-            )
-        )
+        count, rmse = shipped_error(arguments.reflectances)
+        print(f"The shipped model on {count} surfaces within sRGB: mean RMSE {rmse:.4f}")
     if arguments.plot:
         plot(points, arguments.plot)
 

@@ -16,10 +16,11 @@ import inspect, itertools
 from benchmarks.suite import kernels, pipelines, start_up
 count = 0
 for module in kernels, pipelines:
-    for _, suite in inspect.getmembers(module, lambda item: inspect.isclass(item) and item.__module__ == module.__name__):
+    for _, suite in inspect.getmembers(module, lambda item: hasattr(item, "param_names")):
         getattr(suite(), "setup_cache", list)()
         cases = itertools.product(*suite.params) if len(suite.param_names) > 1 else zip(suite.params)
-        for case, name in itertools.product(cases, [name for name in vars(suite) if name.startswith("time_")]):
+        names = [name for name in vars(suite) if name.startswith("time_")]
+        for case, name in itertools.product(cases, names):
             benchmark = suite()
             benchmark.setup(*case)
             getattr(benchmark, name)(*case)

@@ -47,7 +47,7 @@ def test_terms_are_good_to_float32_at_any_brightness(channels, degree):
     else:
         i, j = np.triu_indices(channels, 1)
         expected = np.hstack([pixels, np.sqrt(pixels[:, i].astype(float) * pixels[:, j])])
-    np.testing.assert_allclose(RootPolynomial(degree).features(pixels), expected, rtol=2e-6)
+    np.testing.assert_allclose(RootPolynomial(degree).features(pixels), expected, rtol=3e-7 * degree)
 
 
 @pytest.mark.parametrize("neighbourhood", [1, 3])
@@ -61,10 +61,8 @@ def test_the_fit_is_the_ridge_solution(neighbourhood):
 def test_relative_loss_weights_each_band_by_its_own_value():
     rgb, spectra = (flat(arrays) for arrays in scenes())
     spectra += 0.02
-    model, features = (
-        fit(Polynomial(2, ridge=1e-6, loss="relative"), rgb, spectra),
-        naive.terms(rgb, 2, False),
-    )
+    model = fit(Polynomial(2, ridge=1e-6, loss="relative"), rgb, spectra)
+    features = naive.terms(rgb, 2, False)
     assert_close(model.predict(rgb), features @ naive.ridge(features, spectra, 1e-6, spectra**-2))
 
 
@@ -223,10 +221,8 @@ def test_the_command(tmp_path, capsys):
     rgb, spectra = scene(0)
     tifffile.imwrite(tmp_path / "rgb.tif", rgb, photometric="rgb")
     np.save(tmp_path / "cube.npy", spectra)
-    path, sources = (
-        str(tmp_path / "model.fastspec"),
-        ["--rgb", str(tmp_path / "rgb.tif"), "--spectra", str(tmp_path / "cube.npy")],
-    )
+    path = str(tmp_path / "model.fastspec")
+    sources = ["--rgb", str(tmp_path / "rgb.tif"), "--spectra", str(tmp_path / "cube.npy")]
     assert (
         main(
             [

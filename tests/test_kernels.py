@@ -57,7 +57,9 @@ import naive, synthetic as s, fastspec as fs
 from fastspec.kernels import compiling
 compiled = {}
 compile_anew = compiling._compile
-compiling._compile = lambda f, types: compiled.setdefault(f"{f.__module__}.{f.__name__}", compile_anew(f, types))
+def keep(function, types):
+    return compiled.setdefault(f"{function.__module__}.{function.__name__}", compile_anew(function, types))
+compiling._compile = keep
 for method, options in (fs.RootPolynomial(6), {}), (fs.RBF(9, .3), {"physical": True}), (fs.Mesh(1e-6), {}):
     model, image = s.fitted(method, **options), s.scene(9)[0]
     s.assert_close(model.predict(image), naive.predict(model, image))
@@ -98,7 +100,11 @@ def test_inner_loops_keep_their_vector_instructions(processor, tmp_path):
     )
 
 
-PREDICT = "import logging; logging.basicConfig(level='INFO'); import fastspec; print(fastspec.load('srgb').predict([.5] * 3)[15])"
+PREDICT = """
+import logging, fastspec
+logging.basicConfig(level="INFO")
+print(fastspec.load("srgb").predict([0.5] * 3)[15])
+"""
 
 
 def test_the_cache_is_used_until_any_kernel_is_edited(tmp_path):

@@ -134,10 +134,8 @@ def test_the_mesh_beats_linear_regression_and_six_channels_beat_three():
     "method", [Mesh(), Mesh(loss="relative"), RootPolynomial(3), Linear(), RBF(10, 0.5), WeightedPCA(8)]
 )
 def test_physical_spectra_are_non_negative_and_give_back_their_pixels(method):
-    model, rgb = (
-        fastspec.fit(method, *scenes(), wavelengths=WAVELENGTHS, camera=camera(), physical=True),
-        scene(9)[0],
-    )
+    model = fastspec.fit(method, *scenes(), wavelengths=WAVELENGTHS, camera=camera(), physical=True)
+    rgb = scene(9)[0]
     spectra = model.predict(rgb)
     assert spectra.min() >= 0 and (model.program.constrain is None) == method.blends_nodes
     assert_close(spectra @ camera(), rgb, 1e-3, share=0.97)

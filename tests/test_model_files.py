@@ -31,10 +31,8 @@ def test_the_shipped_model_is_bounded_and_renders_back_over_all_of_srgb():
 
 
 def test_the_shipped_model_follows_colours_beyond_srgb():
-    model, display_p3 = (
-        fastspec.load("srgb"),
-        np.array([[1.225, -0.042, -0.02], [-0.029, 0.249, 0.383], [0, 0, 1.098]]),
-    )
+    model = fastspec.load("srgb")
+    display_p3 = np.array([[1.225, -0.042, -0.02], [-0.029, 0.249, 0.383], [0, 0, 1.098]])
     assert model.predict(display_p3).min() >= 0
     np.testing.assert_allclose(model.predict(display_p3) @ model.sensitivities, display_p3, atol=0.02)
 

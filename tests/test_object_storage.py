@@ -59,10 +59,8 @@ def server_command(folder, ports):
 
 
 def make_bucket(server):
-    files, deadline = (
-        s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True),
-        time.monotonic() + 90,
-    )
+    files = s3fs.S3FileSystem(use_listings_cache=False, skip_instance_cache=True)
+    deadline = time.monotonic() + 90
     while True:
         try:
             files.makedirs("test", exist_ok=True)

@@ -57,10 +57,8 @@ class Cell:
                 if not (done and name in self.rivals and best[name] > _HOPELESS * leader):
                     best[name] = min(best[name], self._once(work))
         self.reset()
-        rival, limit = (
-            min(self.rivals, key=best.get, default=None),
-            max(self.limits, key=best.get, default=None),
-        )
+        rival = min(self.rivals, key=best.get, default=None)
+        limit = max(self.limits, key=best.get, default=None)
         return {
             "name": self.name,
             "pixels": self.pixels,

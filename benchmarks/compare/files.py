@@ -50,11 +50,9 @@ def _lazy_cube(model, image):
 def interfaces(wanted, _):
     """Root-polynomial 6 on a 12 Mpx photo in memory"""
     model, image = material.model("root-polynomial 6"), material.image(PHOTO)
-    out, lazy, theirs = (
-        model.predict(image),
-        dask.array.from_array(image, BLOCK, name=False),
-        _block_function(model),
-    )
+    out = model.predict(image)
+    lazy = dask.array.from_array(image, BLOCK, name=False)
+    theirs = _block_function(model)
     labelled, pixels = xarray.DataArray(image, dims=("y", "x", "channel")), out[..., 0].size
     bounds = {"multiply-adds": limits.multiply_adds(out.size * 55), "filling": limits.filling(out)}
 
@@ -105,29 +103,35 @@ def _read_lazily(path):
     return dask.array.from_array(pixels, BLOCK, name=False)
 
 
-class _Mapped:
-    """A target for Dask that writes blocks into a band-first file."""
+class _BandFirstFile:
+    """A target for Dask that takes blocks of whole rows. Plain writes are far quicker than a memory map."""
 
     def __init__(self, path, shape):
-        self.array = (
-            tifffile.memmap(path, shape=shape, dtype="f4", bigtiff=True, photometric="minisblack")
-            if path.suffix == ".tif"
-            else np.memmap(path, "f4", "w+", shape=shape)
-        )
+        self.path, self.shape, self.start = path, shape, 0
+        if path.suffix == ".tif":
+            settings = {"bigtiff": True, "photometric": "minisblack", "returnoffset": True}
+            self.start = tifffile.imwrite(path, shape=shape, dtype="f4", **settings)[0]
+        path.touch()
 
     def __setitem__(self, window, values):
-        self.array[window] = values
+        with self.path.open("r+b", buffering=0) as file:
+            for band, plane in enumerate(values):
+                file.seek(self.start + 4 * (band * self.shape[1] + window[1].start) * self.shape[2])
+                file.write(np.ascontiguousarray(plane))
 
 
 def _with_dask(model, source, path, **storage):
-    cube = _lazy_cube(model, _read_lazily(source)).transpose(2, 0, 1)
+    image = _read_lazily(source)
+    cube = _lazy_cube(model, image if path.suffix == ".zarr" else image.rechunk((64, -1, -1))).transpose(
+        2, 0, 1
+    )
     path.parent.mkdir()
     if path.suffix == ".zarr":
         target = zarr.create_array(
             path, shape=cube.shape, dtype="f4", chunks=CHUNK, config={"write_empty_chunks": True}, **storage
         )
     else:
-        target = _Mapped(path, cube.shape)
+        target = _BandFirstFile(path, cube.shape)
     with threadpool_limits(1):
         dask.array.store(cube, target, lock=False)
 

@@ -1,5 +1,6 @@
 """The same predictions by JAX, scikit-learn and colour-science, where they can do the job."""
 
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -56,10 +57,8 @@ def _scikit_learn(model):
 
 
 def _colour_science(model):
-    expand, weights = (
-        colour_science().characterisation.polynomial_expansion_Finlayson2015,
-        model.arrays["weights"],
-    )
+    expand = colour_science().characterisation.polynomial_expansion_Finlayson2015
+    weights = model.arrays["weights"]
     return lambda tile: expand(tile, model.method.degree, model.method.exposure_invariant) @ weights
 
 
@@ -74,4 +73,4 @@ def library_rivals(model, image):
         makers["scikit-learn"] = _scikit_learn
     if name in ("Polynomial", "RootPolynomial") and model.method.degree <= 4 and model.channels == 3:
         makers["colour-science"] = _colour_science
-    return {label: lambda function=make(model): _by_tile(function, image) for label, make in makers.items()}
+    return {label: partial(_by_tile, make(model), image) for label, make in makers.items()}

@@ -48,16 +48,15 @@ def hardware():
     found = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "dask", "zarr"))
     processor = found[1] if found else platform.processor()
-    return f"{processor}, {cores()} cores, {32 * LANES}-bit vectors; Python {platform.python_version()}, {libraries}."
+    software = f"Python {platform.python_version()}, {libraries}"
+    return f"{processor}, {cores()} cores, {32 * LANES}-bit vectors; {software}."
 
 
 def _plot(results, path):
     figure = Figure(figsize=(7.5, 0.27 * len(results) + 1), layout="constrained")
     axes, speeds = figure.subplots(), [result["pixels"] / result["seconds"] / 1e6 for result in results]
-    names, rivals = (
-        [result["name"] for result in results],
-        [speed / result["times_rival"] for speed, result in zip(speeds, results)],
-    )
+    names = [result["name"] for result in results]
+    rivals = [speed / result["times_rival"] for speed, result in zip(speeds, results)]
     axes.hlines(names, rivals, speeds, color="0.8", zorder=1)
     axes.scatter(rivals, names, color="0.45", label="fastest rival")
     axes.scatter(speeds, names, color="C0", label="fastspec")

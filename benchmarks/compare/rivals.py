@@ -152,10 +152,8 @@ def stacked_a_plus(model):
         for top in range(0, len(image), 128):
             height = min(128, len(image) - top)
             shifts = [padded[top + y : top + y + height, x : x + width] for y, x in np.ndindex(3, 3)]
-            patches, target = (
-                np.dstack(shifts).reshape(-1, 27),
-                out[top : top + height].reshape(height * width, -1),
-            )
+            patches = np.dstack(shifts).reshape(-1, 27)
+            target = out[top : top + height].reshape(height * width, -1)
             winners = tree.query(_unit(reduce(np.add, shifts).reshape(-1, 3).T))[1].astype(np.uint16)
             for rows in np.split(np.argsort(winners, kind="stable"), np.bincount(winners).cumsum()[:-1]):
                 if len(rows):
@@ -214,11 +212,9 @@ def look_up(model):
         x = x / top[:, None]
         exposure = np.maximum(x.max(0), 1)
         knots, (u, v, w) = _between_squares(np.maximum(x, 0) * (steps**2 / exposure), steps - 1)
-        most, least, corner = (
-            np.maximum(np.maximum(u, v), w),
-            np.minimum(np.minimum(u, v), w),
-            strides @ (knots + table.BELOW),
-        )
+        most = np.maximum(np.maximum(u, v), w)
+        least = np.minimum(np.minimum(u, v), w)
+        corner = strides @ (knots + table.BELOW)
         first = np.where(u == most, strides[0], np.where(v == most, strides[1], strides[2]))
         last = np.where(w == least, strides[2], np.where(v == least, strides[1], strides[0]))
         middle, far = u + v + w - most - least, corner + strides.sum()
@@ -261,10 +257,8 @@ def delaunay(model):
 
 def physical_regression(model):
     """One round for all pixels, and more only for those that need them."""
-    estimate, (basis, sizes, mixing) = (
-        regression(model),
-        np.linalg.svd(model.sensitivities, full_matrices=False),
-    )
+    estimate = regression(model)
+    basis, sizes, mixing = np.linalg.svd(model.sensitivities, full_matrices=False)
     basis, to_basis = basis.astype(np.float32), (mixing / sizes[:, None]).astype(np.float32)
     pairs = (basis[:, :, None] * basis[:, None]).reshape(-1, 9)
 

@@ -131,25 +131,19 @@ def _recover_light(rgb, cube, camera):
 
 def workflows(wanted, _):
     """Other workflows, on 6 Mpx"""
-    rgb, cube, camera, quiet = (
-        material.image(PIXELS),
-        material.cube(PIXELS),
-        material.camera(),
-        {"progress": False},
-    )
-    model, heavy, balancing = (
-        material.model("root-polynomial 3"),
-        material.model("root-polynomial 6"),
-        material.model("linear", white_balance=True),
-    )
+    rgb = material.image(PIXELS)
+    cube = material.cube(PIXELS)
+    camera = material.camera()
+    quiet = {"progress": False}
+    model = material.model("root-polynomial 3")
+    heavy = material.model("root-polynomial 6")
+    balancing = material.model("linear", white_balance=True)
     lit, to_srgb = (
         camera_response(*each).astype(np.float32)
         for each in ((camera, WAVELENGTHS, "A"), ("srgb", WAVELENGTHS))
     )
-    codes, one_band = (
-        np.round(255 * linear_to_srgb(np.linspace(0, 1, 2**14))).astype(np.uint8),
-        balancing.arrays["weights"][:, 15:16],
-    )
+    codes = np.round(255 * linear_to_srgb(np.linspace(0, 1, 2**14))).astype(np.uint8)
+    one_band = balancing.arrays["weights"][:, 15:16]
 
     def project(matrix):
         return lambda spectra, out: np.matmul(spectra, matrix, out=out).size

@@ -49,11 +49,9 @@ def reflectance_table(study: Study, models: Models, lights: list[str], name: str
 
 def chart(study: Study, models: Models, light: str) -> None:
     """Table 4 and figure 5, for the first camera. The picture is of the 24 patches and nothing else."""
-    (camera, fitted), truth, names = (
-        next(iter(models.items())),
-        colorchecker(WAVELENGTHS),
-        colorchecker_table().names,
-    )
+    camera, fitted = next(iter(models.items()))
+    truth = colorchecker(WAVELENGTHS)
+    names = colorchecker_table().names
     image = fastspec.simulate(truth.reshape(4, 6, -1), camera, light, wavelengths=WAVELENGTHS)
     estimates = {method: model.predict(image).reshape(truth.shape) for method, model in fitted.items()}
     rows = []

@@ -18,10 +18,8 @@ if __name__ == "__main__":
         )
     print(f"an empty task takes {task * 1e3:.2f} ms, client, scheduler and worker together")
     with rig.scratch(given.megapixels * 1e6 * 140) as folder:
-        source, cube = (
-            rig.write_image(folder / "image.zarr", rig.square(given.megapixels)),
-            folder / "cube.zarr",
-        )
+        source = rig.write_image(folder / "image.zarr", rig.square(given.megapixels))
+        cube = folder / "cube.zarr"
         for method in (
             fastspec.Linear(),
             fastspec.RootPolynomial(6),

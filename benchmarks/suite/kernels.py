@@ -20,10 +20,8 @@ class Methods:
         np.save("image.npy", material.image(500_000))
 
     def setup(self, name, layout):
-        self.model, self.image = (
-            fastspec.load(f"{material.MODELS.index(name)}.fastspec"),
-            np.load("image.npy"),
-        )
+        self.model = fastspec.load(f"{material.MODELS.index(name)}.fastspec")
+        self.image = np.load("image.npy")
         self.out = self.model.predict(self.image)
         if layout == "band-first":
             self.out = self.out.reshape(31, *self.image.shape[:2]).transpose(1, 2, 0)

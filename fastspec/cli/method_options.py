@@ -6,7 +6,10 @@ from typing import Any
 
 import click
 
-_NAMES = "mesh, linear, polynomial, root-polynomial, a-plus, a-plus-plus, sparse-coding, rbf, pca, weighted-pca or delaunay"
+_NAMES = (
+    "mesh, linear, polynomial, root-polynomial, a-plus, a-plus-plus, "
+    "sparse-coding, rbf, pca, weighted-pca or delaunay"
+)
 _SETTINGS = {
     "degree": (int, "The degree of a polynomial or root-polynomial.  [default: 3]"),
     "neighbourhood": (int, "3 lets a regression or A+ see the 3 x 3 neighbours.  [default: 1]"),
@@ -22,7 +25,7 @@ _SETTINGS = {
 
 
 def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Pass the command `method(default)`, which makes the method that was asked for, or else the one named."""
+    """Pass the command `method(default)`, which makes the method asked for, or else the default."""
 
     @functools.wraps(command)
     def with_method(method: str | None, **arguments: Any) -> Any:
@@ -35,6 +38,7 @@ def method_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
         return command(method=make, **arguments)
 
+    decorated: Callable[..., Any] = with_method
     for name, (kind, text) in reversed(_SETTINGS.items()):
-        with_method = click.option(f"--{name}", type=kind, help=text)(with_method)  # type: ignore[assignment]
-    return click.option("--method", metavar="NAME", help=f"One of {_NAMES}.")(with_method)
+        decorated = click.option(f"--{name}", type=kind, help=text)(decorated)
+    return click.option("--method", metavar="NAME", help=f"One of {_NAMES}.")(decorated)

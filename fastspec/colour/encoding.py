@@ -62,7 +62,7 @@ class Encoding:
         """The code that stands for 1."""
         if self.white is not None:
             return self.white
-        return float(np.iinfo(np.dtype(dtype)).max) if np.dtype(dtype).kind in "ui" else 1.0
+        return float(np.iinfo(np.dtype(dtype).name).max) if np.dtype(dtype).kind in "ui" else 1.0
 
     def linearise(self, codes: np.ndarray) -> np.ndarray:
         """Apply the white level and the curve, but not the matrix, to (..., channels) codes."""
@@ -96,11 +96,9 @@ class Encoding:
             raise FastspecError(
                 f"{dtype} pixels have no usual full scale: give white_level, or use uint8, uint16 or floats"
             )
-        matrix, curve, bright = (
-            np.eye(channels) if self.matrix is None else self.matrix,
-            np.zeros((0, 0)),
-            1.0,
-        )
+        matrix = np.eye(channels) if self.matrix is None else self.matrix
+        curve = np.zeros((0, 0))
+        bright = 1.0
         if self._is_tabulated(dtype):
             codes = np.arange(256**dtype.itemsize).astype(dtype)
             curve = self._less_dark(np.broadcast_to(codes[:, None], (len(codes), channels))).T

@@ -24,12 +24,10 @@ def _add_powers(planes: np.ndarray, sums: np.ndarray) -> None:
             x = max(value, 0)
             count += where(value == value, like(x, 1), 0)
             first, second, fifth = first + x, second + x * x, fifth + (x * x) * (x * x) * x
-        sums[0, c], sums[1, c], sums[2, c], sums[3, c] = (
-            total(count),
-            total(first),
-            total(second),
-            total(fifth),
-        )
+        sums[0, c] = total(count)
+        sums[1, c] = total(first)
+        sums[2, c] = total(second)
+        sums[3, c] = total(fifth)
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,9 @@ def upright(raster: Raster, orientation: int | None) -> Raster:
     if orientation not in range(2, 9) or raster.georeference:
         return raster
     height, width, planes = raster.shape
-    flip_y, flip_x, turned = (
-        orientation in (3, 4, 6, 7),
-        orientation in (2, 3, 7, 8),
-        orientation in range(5, 9),
-    )
+    flip_y = orientation in (3, 4, 6, 7)
+    flip_x = orientation in (2, 3, 7, 8)
+    turned = orientation in range(5, 9)
 
     def read(rows: slice, columns: slice) -> np.ndarray:
         y, x = (columns, rows) if turned else (rows, columns)

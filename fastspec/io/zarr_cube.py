@@ -70,10 +70,9 @@ class ZarrWriter:
 
     def finish(self, attributes: dict[str, Any]) -> None:
         files = cube_metadata(self.layout, attributes)
+        # zarr.open, at its default mode, makes a group of any folder that it is shown.
         for key in set(ROOT_FILES).intersection(self.folder.names()) - set(files):
-            self.folder.remove(
-                key
-            )  # zarr.open, at its default mode, makes a group of any folder it is shown.
+            self.folder.remove(key)
         for key in sorted(files, key=lambda key: ROOT_FILES.index(key) if key in ROOT_FILES else -1):
             self.folder.put_whole(key, files[key])
 

@@ -73,10 +73,8 @@ def _apply_method(plan: Fields, scratch: int, rows: Pointer, planar: bool) -> No
     result, spare, ring = scratch + plan.result, scratch + plan.spare, scratch + plan.ring
     if plan.locate:
         _locate(plan, scratch, rows)
-        nodes, shares = (
-            planes_at(scratch + plan.nodes, np.int32),
-            planes_at(scratch + plan.shares, np.float32),
-        )
+        nodes = planes_at(scratch + plan.nodes, np.int32)
+        shares = planes_at(scratch + plan.shares, np.float32)
         pitch = plan.weights.shape[1] if planar else plan.bands
         blend(
             plan.weights, nodes, shares, plan.depth, plan.bands, _floats(spare if planar else result), pitch

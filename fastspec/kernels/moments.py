@@ -11,7 +11,7 @@ from fastspec.kernels.simd.memory import add_outer, address_of, load, prefetch, 
 from fastspec.kernels.simd.vectors import convert
 
 _SIDE = LANES // 2
-"""The float64 values in a register. Sums are made in tiles of _SIDE rows by one or two registers, from the diagonal on."""
+"""The float64 values in a register. A tile of sums is _SIDE rows by one or two registers."""
 _DEPTH = 48
 """The pairs that are taken at a time, few enough to stay in L1."""
 
@@ -80,7 +80,7 @@ class Products:
     def add(
         self, features: np.ndarray, targets: np.ndarray, rows: np.ndarray, scales: np.ndarray | None = None
     ) -> None:
-        """Add float32 features, whose targets are these `rows` of `targets`. Both are first multiplied by `scales`."""
+        """Add features, whose targets are these `rows` of `targets`, after multiplying both by `scales`."""
         inputs = (np.ascontiguousarray(array, np.float32).view() for array in (features, targets))
         _add_products(
             *map(_read_only, inputs), rows, np.zeros(0) if scales is None else scales, self._panel, self._sums

@@ -34,7 +34,8 @@ class Program:
     """A method's arithmetic, in one of two forms.
 
     Expand, then contract: `expand(planes, tables)` finds a pixel's channels in the first rows and fills
-    later ones. The spectrum is the rows named by `features`, times `weights`. A NaN pixel must give a NaN feature.
+    later ones. The spectrum is the rows named by `features`, times `weights`.
+    A NaN pixel must give a NaN feature.
 
     Locate, then blend: `locate(pixel, nodes, shares, tables)` fills `depth` rows of each.
     The spectrum is the sum of shares[k] * weights[nodes[k]].
@@ -119,9 +120,9 @@ def _padded(matrix: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _ring_starts(rows: np.ndarray, slot_rows: int, halo: int) -> np.ndarray:
-    """[phase, neighbour, k]: where row k of a neighbour starts, when the newest image row is in slot `phase`."""
+    """[phase, neighbour, k]: where a neighbour's row k starts, with the newest pixels in slot `phase`."""
     side = 1 + 2 * halo
-    phase, dy, dx, row = np.ix_(range(side), range(side), range(side), rows)
+    phase, dy, dx, row = np.ix_(*[np.arange(side)] * 3, rows)
     starts = ((phase + 1 + dy) % side * slot_rows + row) * BLOCK + dx
     return starts.reshape(side, side * side, len(rows)).astype(np.int32)
 
@@ -159,7 +160,7 @@ class Pipeline:
         return max(self.program.channels, self.program.expand.rows if self.program.expand else 0)
 
     def _scratch_rows(self) -> dict[str, int]:
-        """The parts of the scratch memory, after the counts. Some have a row to spare for vectors that overrun."""
+        """The parts of the scratch memory, after the counts. Spare rows take vectors that overrun."""
         program, side = self.program, 1 + 2 * self.program.halo
         working = [formula.rows for formula in (program.locate, program.constrain) if formula]
         outputs = _whole_vectors(max(program.bands, program.size)) + 1
@@ -287,9 +288,8 @@ def located(program: Program, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarra
     locate = _Locator(routine(formula.function, FLOAT_PLANES, INDEX_PLANES, FLOAT_PLANES, tables.type))
     for block in zip(planes, nodes, shares):
         locate(*(array.ctypes.data for array in block), tables.address)
-    return nodes.mT.reshape(-1, program.depth)[: len(pixels)], shares.mT.reshape(-1, program.depth)[
-        : len(pixels)
-    ]
+    nodes, shares = (array.mT.reshape(-1, program.depth)[: len(pixels)] for array in (nodes, shares))
+    return nodes, shares
 
 
 def has_runs(out: np.ndarray) -> bool:

@@ -69,7 +69,7 @@ def read(plan: Fields, image: Fields, y: int, x: int, raw: Planes) -> None:
 
 @inline
 def decode(plan: Fields, raw: Planes, pixel: Planes) -> tuple[int, int]:
-    """Apply the matrix, and put NaN where there are no data. Returns those pixels and the bright ones, as bits."""
+    """Apply the matrix, and put NaN for no data. Returns those pixels and the bright ones, as bits."""
     poison, peak = raw[0] * 0, raw[0]
     for c in range(1, plan.channels):
         poison, peak = poison + raw[c] * 0, max(peak, raw[c])

@@ -1,6 +1,6 @@
 """The nearest anchors to each pixel of a block. Both searches are exact, and give up to three, nearest first.
 
-They compare distances between unit vectors, since float32 dot products near 1 cannot tell close anchors apart.
+They compare distances between unit vectors, as float32 dot products near 1 cannot tell close anchors apart.
 """
 
 import math
@@ -69,7 +69,7 @@ def _distances(planes: Planes, first: int, p: int, at: int, places: np.ndarray) 
 
 @inline
 def search_grid(planes: Planes, first: int, nodes: Planes, tables: Fields) -> None:
-    """For unit vectors in three rows: try the few anchors that can win in the pixel's cell of chromaticity."""
+    """For unit vectors in three rows: try the few anchors that can win in the pixel's chromaticity cell."""
     x, y, z = planes[first], planes[first + 1], planes[first + 2]
     black = abs(x) + abs(y) + abs(z) == 0
     scale = SIDE / (1 + 2 * MARGIN) / max(x + y + z, 1e-6)
@@ -99,7 +99,7 @@ def search_grid(planes: Planes, first: int, nodes: Planes, tables: Fields) -> No
 def _halve_cells(
     anchors: np.ndarray, side: int, starts: np.ndarray, candidates: np.ndarray, count: int
 ) -> Any:
-    """The lists of a grid twice as fine. An anchor goes if the `count` best at the centre each beat it throughout."""
+    """The lists of a grid twice as fine. An anchor goes if the centre's `count` best beat it throughout."""
     size = (1 + 2 * MARGIN) / (2 * side)
     finer_starts, finer = np.zeros(4 * side * side + 1, np.uint32), np.empty(4 * len(candidates), np.uint16)
     scores, leaders, kept = np.empty(len(anchors)), np.empty(count, np.int64), 0
@@ -120,7 +120,7 @@ def _halve_cells(
             for b in leaders:
                 # Dot products are linear over the cell, so the most that a gains on b is at a corner.
                 gain = (abs(anchors[a, 0] - anchors[b, 0]) + abs(anchors[a, 1] - anchors[b, 1])) * size / 2
-                can_win |= b < 0 or a == b or scores[a] + gain > scores[b]
+                can_win |= bool(b < 0 or a == b or scores[a] + gain > scores[b])
             finer[kept] = a
             kept += can_win
         finer_starts[cell + 1] = kept
@@ -203,10 +203,8 @@ def search_boxes(planes: Planes, first: int, nodes: Planes, tables: Fields) -> N
         for group in range(0, leaves, LEAF):
             near = bits(load(planes, bounds + group, LEAF) <= _distance(best[tables.count - 1]))
             while near:
-                best, near = (
-                    _try_leaf(planes, turned, p, group + _lowest_bit(near), best, spare, tables),
-                    near & (near - 1),
-                )
+                best = _try_leaf(planes, turned, p, group + _lowest_bit(near), best, spare, tables)
+                near = near & (near - 1)
         _record(nodes, p, best)
 
 
@@ -224,10 +222,8 @@ def box_tables(anchors: np.ndarray, count: int) -> dict[str, Any]:
     points, axes = anchors @ rotation.T, min(anchors.shape[1], _BOX_AXES)
     groups = _leaves(points[:, :axes], np.arange(len(points)))
     size = -(-len(groups) // LEAF) * LEAF
-    leaves, members = (
-        np.full((size, points.shape[1], LEAF), _FAR, np.float32),
-        np.zeros((size, LEAF), np.uint16),
-    )
+    leaves = np.full((size, points.shape[1], LEAF), _FAR, np.float32)
+    members = np.zeros((size, LEAF), np.uint16)
     centres, reaches = np.full((axes, size), _FAR, np.float32), np.zeros((axes, size), np.float32)
     for leaf, group in enumerate(groups):
         leaves[leaf, :, : len(group)], members[leaf, : len(group)] = points[group].T, group

@@ -24,7 +24,7 @@ _LEAST_POOL, _MOST_POOL = 100_000, 400_000
 def direction(pixel: Planes, inputs: int, channels: int) -> None:
     """After the inputs, put the unit vector of the pixel, or of the mean of its neighbourhood.
 
-    An anchor stands for a flat patch of its colour, so the one nearest to a patch is the one nearest to its mean.
+    An anchor stands for a flat patch of its colour, so a patch's nearest is the one nearest to its mean.
     """
     for c in range(channels):
         value = pixel[c]
@@ -72,7 +72,7 @@ def pool_size(scenes: int) -> int:
 
 @dataclass(frozen=True)
 class APlus(Method):
-    """Anchors are the colours of K-SVD atoms, and each has a ridge regression on its nearest `neighbours` pairs.
+    """Anchors are the colours of K-SVD atoms. Each has a ridge regression on its `neighbours` nearest pairs.
 
     With few pairs there are fewer anchors and neighbours. `neighbourhood=3` regresses on the 3 x 3 pixels.
     """

@@ -16,7 +16,7 @@ from fastspec.methods.dictionary import k_svd, unit
 from fastspec.methods.method import Arrays, Method, Solution, require_shape
 from fastspec.methods.regression import Polynomial, expand_terms
 from fastspec.methods.ridge import RidgePath
-from fastspec.methods.training import Moments, Pairs, Training
+from fastspec.methods.training import Training
 
 _MOST_AXES = 16
 """First estimates are compared on this many of their leading singular vectors."""
@@ -43,7 +43,7 @@ def _first_method(channels: int) -> Polynomial:
 
 @dataclass(frozen=True)
 class APlusPlus(Method):
-    """Polynomial regression with relative loss finds the nearest spectral anchor, whose linear map gives the result.
+    """A polynomial regression finds the nearest spectral anchor, whose linear map gives the result.
 
     Like the polynomial, it suits the exposures that it was fitted on.
     """
@@ -64,11 +64,10 @@ class APlusPlus(Method):
     def sample_size(self, channels: int, scenes: int) -> int:
         return pool_size(scenes)
 
-    def summarize(self, pairs: Pairs) -> Moments:
-        return _first_method(pairs.pixels.shape[1]).summarize(pairs)
-
     def solve(self, training: Training) -> Solution:
         sample, channels, regression = training.sample, training.channels, _first_method(training.channels)
+        # Sums over tiles round differently for each tiling, and K-SVD would make much of that.
+        training = replace(training, moments=regression.summarize(sample))
         first = regression.solve(replace(training, sample=sample[: regression.sample_size(channels, 1)]))
         estimates = unit(Pipeline(regression.program(first.arrays, channels))(sample.pixels))
         axes = np.linalg.eigh(estimates.T @ estimates)[1][:, ::-1][:, :_MOST_AXES]
@@ -82,9 +81,8 @@ class APlusPlus(Method):
 
         def predict(maps: np.ndarray, pixels: np.ndarray, fold: int) -> np.ndarray:
             weights = RidgePath(*training.moments.without(fold)).weights(first.chosen["ridge"])
-            return Pipeline(
-                self.program({"first": weights @ axes, "anchors": anchors, "maps": maps}, channels)
-            )(pixels)
+            arrays = {"first": weights @ axes, "anchors": anchors, "maps": maps}
+            return Pipeline(self.program(arrays, channels))(pixels)
 
         solution = solve_anchored(training, anchors, keys, self.neighbours, self.ridge, predict)
         arrays = {**solution.arrays, "first": first.arrays["weights"] @ axes, "anchors": anchors}

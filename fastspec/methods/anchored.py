@@ -21,10 +21,8 @@ class _Pool:
         lengths = np.linalg.norm(sample.pixels.astype(np.float64), axis=1).astype(np.float32)
         lit = np.flatnonzero(lengths > 1e-6 * lengths.max())
         self.inputs, self.folds, self.neighbours = sample.pixels.shape[1], sample.folds[lit], neighbours
-        self.pairs, self.keys = (
-            np.hstack([sample.pixels, sample.spectra])[lit],
-            np.ascontiguousarray(keys[lit].T),
-        )
+        self.pairs = np.hstack([sample.pixels, sample.spectra])[lit]
+        self.keys = np.ascontiguousarray(keys[lit].T)
         self.pairs /= lengths[lit, None]
         self.by_fold = [np.flatnonzero(self.folds == fold) for fold in np.unique(self.folds)]
 

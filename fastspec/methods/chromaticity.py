@@ -14,11 +14,11 @@ SIDE = 2 * HALF + 1
 _LOWEST, _HIGHEST = -0.1, 1.1
 """The chromaticities at the edges: a little beyond those of positive channels."""
 
-# A frame is a (3, channels) matrix and a middle. Its rows give two shares of the brightness, and the brightness.
+# A frame is a (3, channels) matrix and a middle. Its rows give two shares of brightness, then brightness.
 
 
 def fit_frame(pixels: np.ndarray, sensitivities: np.ndarray) -> dict[str, np.ndarray]:
-    """Balance the channels on the pixels' mean. More than three are pooled into long, middle and short waves."""
+    """Balance the channels on the pixels' mean. Over three are pooled into long, middle and short waves."""
     size, channels = np.abs(pixels).mean(0, dtype=np.float64), pixels.shape[1]
     balance = 1 / np.maximum(size, max(1e-3 * size.max(), 1e-30))
     order = np.arange(3) if channels == 3 else np.argsort(-np.abs(sensitivities).argmax(0), kind="stable")
@@ -34,7 +34,7 @@ def fit_frame(pixels: np.ndarray, sensitivities: np.ndarray) -> dict[str, np.nda
 
 
 def knots(middle: np.ndarray) -> np.ndarray:
-    """(2, SIDE): the chromaticities of the grid's lines, which lie at squares of even steps from the middle."""
+    """(2, SIDE): the chromaticities of the grid's lines, at squares of even steps from the middle."""
     steps, middle = np.linspace(-1, 1, SIDE), middle[:, None].astype(np.float64)
     return middle + steps**2 * (np.where(steps < 0, _LOWEST, _HIGHEST) - middle)
 
@@ -63,11 +63,9 @@ def _axis(chromaticity: Vector, middle: float) -> tuple[Vector, Vector]:
 
 @inline
 def place(pixel: Planes, frame: np.ndarray, middle: np.ndarray) -> tuple[Vector, Vector, Vector, Vector]:
-    """A pixel's brightness, the node at the corner of its cell, and how far across the cell it is each way."""
+    """A pixel's brightness, the node at its cell's corner, and how far across the cell it is each way."""
     brightness = max(_project(pixel, frame[2]), 0)
     unit = 1 / max(brightness, 1e-35)
-    (i, u), (j, v) = (
-        _axis(_project(pixel, frame[0]) * unit, middle[0]),
-        _axis(_project(pixel, frame[1]) * unit, middle[1]),
-    )
+    i, u = _axis(_project(pixel, frame[0]) * unit, middle[0])
+    j, v = _axis(_project(pixel, frame[1]) * unit, middle[1])
     return brightness, i * SIDE + j, u, v

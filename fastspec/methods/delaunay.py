@@ -72,7 +72,7 @@ def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> Non
 
 
 def _starts(middles: np.ndarray, brightest: float) -> np.ndarray:
-    """For each cell, a tetrahedron in it or near it. Any start gives the same answer, but a near one is quick."""
+    """For each cell, a tetrahedron near it. Any start gives the same answer, but a near one is quick."""
     from scipy.ndimage import distance_transform_edt
 
     brightness = np.maximum(middles.sum(1, keepdims=True), 1e-30)

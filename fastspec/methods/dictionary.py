@@ -38,7 +38,7 @@ def _pursue(
 
 
 def k_svd(spectra: np.ndarray, size: int, sparsity: int, training: Training) -> np.ndarray:
-    """Up to `size` unit atoms, of which a few make up any of these spectra (Aharon, Elad and Bruckstein 2006).
+    """Up to `size` unit atoms, a few of which make up each spectrum (Aharon, Elad and Bruckstein 2006).
 
     Each atom is updated by one power iteration in place of a full SVD (Rubinstein, Zibulevsky and Elad 2008).
     `spectra` are in random order, and the first distinct ones are the starting atoms.
@@ -75,10 +75,8 @@ def anchors_of(atoms: np.ndarray, sensitivities: np.ndarray) -> tuple[np.ndarray
 
 def _k_means(points: np.ndarray, size: int) -> np.ndarray:
     """Lloyd's algorithm, started from the first points. Centres that lose all their points are dropped."""
-    centres, lifted = (
-        points[:size],
-        np.column_stack([points - points.mean(0), np.ones(len(points), points.dtype)]),
-    )
+    centres = points[:size]
+    lifted = np.column_stack([points - points.mean(0), np.ones(len(points), points.dtype)])
     for _ in range(_ROUNDS // 2 if len(points) > size else 0):
         offsets = centres - points.mean(0)
         labels = _best_match(lifted, np.column_stack([offsets, -0.5 * np.square(offsets).sum(1)]))

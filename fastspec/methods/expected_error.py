@@ -107,11 +107,9 @@ def learn_errors(
     training: Training, held_out: Pairs, estimates: np.ndarray, by_brightness: bool
 ) -> ErrorTable:
     """The bound is a multiple of the expected error, found on folds that the table did not see either."""
-    sample, held_out, shape = (
-        training.sample[: 4 * _MOST_PAIRS],
-        held_out[:_MOST_PAIRS],
-        (_LEVELS if by_brightness else 1, SIDE, SIDE),
-    )
+    sample = training.sample[: 4 * _MOST_PAIRS]
+    held_out = held_out[:_MOST_PAIRS]
+    shape = (_LEVELS if by_brightness else 1, SIDE, SIDE)
     frame = fit_frame(sample.centres(training.channels), training.sensitivities)
     table = ErrorTable(**frame, cells=np.zeros((int(np.prod(shape)) + 1, len(OUTPUTS))))
     seen, cells = (

@@ -32,10 +32,8 @@ _NODES, _REACH = SIDE * SIDE, 2 * SIDE
 def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> None:
     brightness, corner, u, v = place(pixel, tables.frame, tables.middle)
     upper = u + v > 1
-    nodes[0], shares[0] = (
-        convert(where(upper, corner + (SIDE + 1), corner), np.int32),
-        abs(1 - u - v) * brightness,
-    )
+    apex = where(upper, corner + (SIDE + 1), corner)
+    nodes[0], shares[0] = convert(apex, np.int32), abs(1 - u - v) * brightness
     nodes[1], shares[1] = convert(corner + SIDE, np.int32), where(upper, 1 - v, u) * brightness
     nodes[2], shares[2] = convert(corner + 1, np.int32), where(upper, 1 - u, v) * brightness
 
@@ -63,7 +61,7 @@ def _bending(middle: np.ndarray) -> np.ndarray:
 
     u, v = map(energies, knots(middle))
     terms = (1, 2, 0), (2, 1, 1), (1, 0, 2), (_TENSION, 1, 0), (_TENSION, 0, 1)
-    energy = sum(weight * sparse.kron(u[i], v[j], "csr") for weight, i, j in terms)
+    energy: Any = sum(weight * sparse.kron(u[i], v[j], "csr") for weight, i, j in terms)
     return np.array([np.pad(energy.diagonal(-d), (0, d)) for d in range(_REACH + 1)])
 
 
@@ -122,9 +120,9 @@ class _Fit:
 def _varied(pairs: Pairs, training: Training) -> Pairs:
     """Two in three pairs become those of a slightly different material: shifted in wavelength, and tilted."""
     random, (count, bands) = np.random.default_rng(training.seed), pairs.spectra.shape
-    shift, slope, bend = random.normal(0, [_SHIFT * (bands - 1), _TILT, _TILT], (count, 3)).T[..., None] * (
-        np.arange(count)[:, None] % 3 > 0
-    )
+    amounts = random.normal(0, [_SHIFT * (bands - 1), _TILT, _TILT], (count, 3))
+    amounts[::3] = 0
+    shift, slope, bend = amounts.T[..., None]
     fraction, below = np.modf((np.arange(bands) + shift).clip(0, bands - 1))
     low, high = (
         np.take_along_axis(pairs.spectra, np.minimum(below.astype(int) + i, bands - 1), 1) for i in (0, 1)
@@ -218,7 +216,7 @@ class Mesh(Method):
         stiffness, varies = self._choose(training, frame)
         folds = _Folds(training, len(training.sample), frame, self.loss, varies)
         meshes = list(training.steps(folds.meshes(stiffness, _ROUNDS), "meshes"))
-        # The mean of the meshes that each left a fold out depends less on any one scene than a single fit does.
+        # Their mean depends less on any one scene than a single fit does.
         nodes = np.exp(np.mean(meshes, 0))
         return Solution(
             {**frame, "nodes": nodes}, folds.held_out(meshes), {"stiffness": stiffness, "varied": varies}

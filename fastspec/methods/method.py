@@ -40,7 +40,7 @@ class Method(ABC):
     """Whether scaling a pixel scales its spectrum by as much."""
     three_channels_only: ClassVar[bool] = False
     blends_nodes: ClassVar[bool] = False
-    """Whether each spectrum is a blend of nodes whose colours blend to its pixel. Constraints then cost nothing."""
+    """Whether each spectrum blends nodes whose colours blend to its pixel. Constraints are then free."""
 
     @property
     def halo(self) -> int:
@@ -83,7 +83,7 @@ class Method(ABC):
         """How the kernel predicts with those arrays. Raises ValueError if they do not belong together."""
 
     def physical_nodes(self, arrays: Arrays, sensitivities: np.ndarray) -> Arrays:
-        """The arrays with every node non-negative and true to its colour, for a method that `blends_nodes`."""
+        """For a method that `blends_nodes`: the arrays, with each node non-negative and true to colour."""
         return arrays
 
     def _with_one_fold_held_out(self, training: Training, learn: Callable[[Training], Arrays]) -> Solution:
@@ -131,7 +131,7 @@ def require_shape(array: np.ndarray, *shape: int | None) -> np.ndarray:
     return array
 
 
-def _descendants(parent: type) -> Iterator[type[Method]]:
+def _descendants(parent: Any) -> Iterator[type[Method]]:
     for child in parent.__subclasses__():
         if not child.__name__.startswith("_"):
             yield child

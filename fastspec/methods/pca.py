@@ -31,10 +31,8 @@ class PCA(Method):
 
     def _learn(self, training: Training) -> Arrays:
         spectra, sensitivities = representatives(training).spectra.astype(np.float64), training.sensitivities
-        mean, maps = (
-            spectra.mean(0),
-            matching_maps(np.atleast_2d(np.cov(spectra.T, bias=True)), sensitivities),
-        )
+        mean = spectra.mean(0)
+        maps = matching_maps(np.atleast_2d(np.cov(spectra.T, bias=True)), sensitivities)
         return {"weights": np.vstack([maps, mean - mean @ sensitivities @ maps])}
 
     def solve(self, training: Training) -> Solution:

@@ -15,7 +15,7 @@ NODE_ROUNDS = 2000
 GROWTH = 3
 """No band grows past this many times the peak, or an impossible colour would be chased with huge spikes."""
 FLOOR = 0.03
-"""A band this share of the peak from a bound, or closer, can still move: else the system would be singular."""
+"""A band this share of the peak from a bound, or closer, can still move, or the system is singular."""
 
 
 @inline

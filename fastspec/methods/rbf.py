@@ -42,10 +42,8 @@ def _gaussians(planes: Planes, tables: Fields) -> None:
 
 def network(centres: np.ndarray, spread: float, weights: np.ndarray | None) -> Program:
     """The first row of weights is the bias."""
-    (count, channels), tables = (
-        centres.shape,
-        {"centres": (centres / spread).astype(np.float32), "sharpness": 1 / spread},
-    )
+    count, channels = centres.shape
+    tables = {"centres": (centres / spread).astype(np.float32), "sharpness": 1 / spread}
     return Program(
         channels,
         weights,
@@ -80,7 +78,7 @@ def orthogonal_least_squares(gram: np.ndarray, cross: np.ndarray, count: int) ->
 
 
 def _held_out_errors(sums: Moments, folds: np.ndarray, count: int) -> np.ndarray:
-    """The squared error with 0 to `count` centres, less a constant. A fold offers no centres to its own fit."""
+    """The squared error with 0 to `count` centres, less a constant. A fold offers its fit no centres."""
     errors = np.zeros(count + 1)
     for fold, (own_gram, own_cross) in sums.folds.items():
         offered = np.flatnonzero(np.append(-1, folds) != fold)
@@ -150,8 +148,6 @@ class RBF(Method):
         return Solution(arrays, solution.held_out, {"centres": count, "spread": spread, **solution.chosen})
 
     def program(self, arrays: Arrays, channels: int) -> Program:
-        centres, (spread,) = (
-            require_shape(arrays["centres"], None, channels),
-            require_shape(arrays["spread"], 1),
-        )
+        centres = require_shape(arrays["centres"], None, channels)
+        (spread,) = require_shape(arrays["spread"], 1)
         return network(centres, float(spread), require_shape(arrays["weights"], 1 + len(centres), None))

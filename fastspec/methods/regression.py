@@ -1,4 +1,4 @@
-"""Linear, polynomial and root-polynomial regression (Lin and Finlayson 2019, equations 3 to 7 and 15 to 17)."""
+"""Linear, polynomial and root-polynomial regression (Lin and Finlayson 2019, equations 3-7 and 15-17)."""
 
 import math
 from collections.abc import Iterator
@@ -65,11 +65,9 @@ def _expansion(channels: int, degree: int, roots: bool) -> Program:
         if (term, order) not in rows:
             if len(term) > 1:
                 cut = min(range(1, len(term)), key=new_rows)
-                kind, stage, operands = (
-                    "products",
-                    len(term),
-                    (row_of(term[:cut], order), row_of(term[cut:], order)),
-                )
+                kind = "products"
+                stage = len(term)
+                operands = (row_of(term[:cut], order), row_of(term[cut:], order))
             elif order % 2:
                 kind, stage, operands = "odd_roots", order, (term[0], order)
             else:
@@ -116,8 +114,9 @@ class _Regression(Method):
                 + (" or the neighbourhood" if self.halo else "")
             )
         if self.loss == "relative" and bands * features**2 > _MOST_MOMENTS:
+            most = math.isqrt(_MOST_MOMENTS // bands)
             raise FastspecError(
-                f"relative loss on {bands} bands takes at most {math.isqrt(_MOST_MOMENTS // bands)} features, "
+                f"relative loss on {bands} bands takes at most {most} features, "
                 f"and {self} has {features}: lower the degree, or use loss='squared'"
             )
 

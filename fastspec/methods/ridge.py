@@ -17,7 +17,7 @@ _MOST_CANCELLATION = 500
 
 
 def importance(spectra: np.ndarray, loss: str) -> np.ndarray:
-    """(groups, pairs) weights. One group serves all bands for squared loss; relative loss has one per band."""
+    """(groups, pairs) weights. Squared loss has one group for all bands, and relative loss one for each."""
     return np.ones((1, len(spectra))) if loss == "squared" else trust(spectra) / relative_to(spectra).T ** 2
 
 

@@ -21,7 +21,7 @@ Triple = tuple[float, float, float]
 
 @inline
 def _pair(cosine: float, first: float, second: float) -> tuple[float, float]:
-    """The best non-negative mix of two unit vectors, from their dot products with each other and the target."""
+    """The best non-negative mix of two unit vectors, from dot products with each other and the target."""
     determinant = 1 - cosine * cosine
     u, v = first - cosine * second, second - cosine * first
     if determinant > _DEGENERATE and u >= 0 and v >= 0:
@@ -54,14 +54,12 @@ def _mix(pixel: Planes, nodes: Planes, shares: Planes, colours: np.ndarray) -> N
         ab = ac = bc = a = b = c = 0.0
         for channel in range(colours.shape[1]):
             x, y, z, target = colours[i, channel], colours[j, channel], colours[k, channel], pixel[channel, p]
-            ab, ac, bc, a, b, c = (
-                ab + x * y,
-                ac + x * z,
-                bc + y * z,
-                a + x * target,
-                b + y * target,
-                c + z * target,
-            )
+            ab = ab + x * y
+            ac = ac + x * z
+            bc = bc + y * z
+            a = a + x * target
+            b = b + y * target
+            c = c + z * target
         shares[0, p], shares[1, p], shares[2, p] = _triple(ab, ac, bc, a, b, c)
 
 
@@ -79,7 +77,7 @@ def _locate_in_boxes(pixel: Planes, nodes: Planes, shares: Planes, tables: Field
 
 @dataclass(frozen=True)
 class SparseCoding(Method):
-    """A K-SVD dictionary of spectra. The mix of three neighbours that best matches a pixel is applied to them."""
+    """A K-SVD dictionary of spectra. A pixel takes the mix of three near atoms that best matches it."""
 
     atoms: int = 1024
     sparsity: int = 1

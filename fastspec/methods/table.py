@@ -26,13 +26,13 @@ _BELOW_SCALE = 2 * BELOW**2
 
 
 def knots(steps: int) -> np.ndarray:
-    """A channel's values at the nodes. They are squares of even steps, so they crowd where pixels are dark."""
+    """A channel's values at the nodes: squares of even steps, which crowd where pixels are dark."""
     return np.concatenate([-(np.arange(BELOW, 0, -1) ** 2) / _BELOW_SCALE, np.linspace(0, 1, steps + 1) ** 2])
 
 
 @inline
 def between_squares(position: Vector, last: int) -> tuple[Vector, Vector]:
-    """For knots k at k * |k|: the one below a position, up to `last`, and how far it is on the way to the next."""
+    """For knots k at k * |k|: the one below a position, up to `last`, and how far it is to the next."""
     distance = math.sqrt(abs(position))
     knot = min(math.floor(where(position < 0, -distance, distance)), last)
     return knot, (position - knot * abs(knot)) / abs(2 * knot + 1)

@@ -106,7 +106,7 @@ def relative_errors(spectra: np.ndarray, estimates: np.ndarray) -> np.ndarray:
 
 
 def judge(spectra: np.ndarray) -> Callable[[np.ndarray], float]:
-    """What every search for a setting minimises: the MRAE of estimates of these spectra, weighted by `trust`."""
+    """What every search for a setting minimises: the MRAE against these spectra, weighted by `trust`."""
     shares = trust(spectra)
     weights = (shares[:, None] / (shares.sum() * spectra.shape[1] * relative_to(spectra))).astype(np.float32)
     return lambda estimates: float(

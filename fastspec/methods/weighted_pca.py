@@ -30,11 +30,9 @@ def weighted_pca(colours: np.ndarray, pairs: Pairs, training: Training) -> np.nd
     white = np.maximum(np.abs(training.sensitivities.sum(0)), 1e-12)
     origin = pairs.spectra.mean(0, dtype=np.float64)
     basis = np.linalg.svd(pairs.spectra - origin, full_matrices=False)[2][:_MOST_COMPONENTS]
-    scores, known, (i, j) = (
-        (pairs.spectra - origin) @ basis.T,
-        _lab(pairs.pixels, white),
-        np.triu_indices(len(basis)),
-    )
+    scores = (pairs.spectra - origin) @ basis.T
+    known = _lab(pairs.pixels, white)
+    i, j = np.triu_indices(len(basis))
     products, results = scores[:, i] * scores[:, j], []
     for start in training.steps(range(0, len(colours), _COLOURS_AT_ONCE), "table"):
         some = colours[start : start + _COLOURS_AT_ONCE]

@@ -186,8 +186,8 @@ class Model:
         if channels != self.channels:
             remedy = "drop any alpha, or " if channels == self.channels + 1 else ""
             raise FastspecError(
-                f"{name} has {channels} channel{'s' * (channels != 1)}, but the model takes {self.channels} on the last axis: "
-                f"{remedy}use a model fitted for such input"
+                f"{name} has {channels} channel{'s' * (channels != 1)}, but the model takes "
+                f"{self.channels} on the last axis: {remedy}use a model fitted for such input"
             )
 
     def decoded_as(self, declared: Encoding | None, dtype: np.dtype, name: str = "the image") -> Encoding:
@@ -196,7 +196,7 @@ class Model:
         if encoding.space and self.space and encoding.space != self.space:
             raise FastspecError(
                 f"{name} holds {SPACES[encoding.space]}, but the model was fitted on {SPACES[self.space]}: "
-                "use a model fitted for this input, or say encoding='linear' if the file is wrong about itself"
+                "use a model fitted for this input, or say encoding='linear' if the file is mislabelled"
             )
         if encoding.curve is None:
             curve = "linear" if dtype.kind == "f" else self.encoding
@@ -214,7 +214,7 @@ class Model:
         readout: Readout | None = None,
         step: float | None = None,
     ) -> Predictor:
-        """The function for one kind of source. Those for plain arrays are kept, so that small calls are quick."""
+        """The function for one kind of source. Those for plain arrays are kept, to speed small calls."""
         readout = readout or self._whole
         plain = declared is None and gains is None and step is None and not alpha and readout is self._whole
         if plain and dtype in self._plain_predictors:

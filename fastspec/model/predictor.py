@@ -109,9 +109,10 @@ class Predictor:
         """Fill `out` (y, x, size) from `pixels` (y, x, planes), in which it starts at `origin`."""
         tally = self._pipeline.run(self.encoding.readable(pixels, self.alpha), out, origin, streams)
         if tally.bright and self._expects_unit_floats:
+            peak = pixels[np.isfinite(pixels)].max()
             raise FastspecError(
-                f"float pixels reach {np.nanmax(pixels[np.isfinite(pixels)]):g}, but this model takes linear sRGB on a scale "
-                "with white at 1: for codes from 0 to 255, use uint8 or give encoding='srgb' and white_level=255"
+                f"float pixels reach {peak:g}, but this model takes linear sRGB on a scale with white at 1: "
+                "for codes from 0 to 255, use uint8 or give encoding='srgb' and white_level=255"
             )
         return Counts(out.shape[0] * out.shape[1], *tally)
 

@@ -87,7 +87,8 @@ class _ChunkCache:
         _make_room_for(self)
         with self.lock:
             chunks = self.chunks
-            chunk = chunks[row, column] = chunks.pop((row, column), None) or _Chunk()
+            chunk = chunks.setdefault((row, column), _Chunk())
+            chunks.move_to_end((row, column))
             if len(chunks) > _chunks_kept(self.raster):
                 chunks.popitem(last=False)
         with chunk.lock:  # Other threads that want this chunk wait for it, rather than decode it too.

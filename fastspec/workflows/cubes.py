@@ -142,10 +142,8 @@ def check_reflectance(cube: Raster, remedy: str = "") -> None:
     """Refuse what cannot be reflectance from 0 to 1, judging by a window at its middle."""
     height, width = (256, 256) if cube.shape[1] > 1 else (65_536, 1)
     top, left = max(cube.shape[0] - height, 0) // 2, max(cube.shape[1] - width, 0) // 2
-    rows, columns = (
-        slice(top, min(top + height, cube.shape[0])),
-        slice(left, min(left + width, cube.shape[1])),
-    )
+    rows = slice(top, min(top + height, cube.shape[0]))
+    columns = slice(left, min(left + width, cube.shape[1]))
     values = cube.read(rows, columns)
     values = values[np.isfinite(values) & (values != 0)]
     if values.size and np.mean(values > BRIGHTEST_REFLECTANCE) > 0.1:

@@ -55,7 +55,7 @@ def fit(
     `rgb` and `spectra` are arrays, Dask arrays, xarrays, paths, (samples, ...) tables, or lists of scenes.
     With a `camera` and no `rgb`, the pixels are simulated, under a `light` or each of a list of lights.
     With no `spectra` either, they are the built-in reflectances, by default under D65.
-    `white_balance` divides each scene by its Shades of Grey, unless `gains` gives one row for all, or for each.
+    `white_balance` divides each scene by its Shades of Grey, unless `gains` has a row for all, or for each.
     `physical` makes spectra non-negative and true to their pixel. By default it is on if the camera is
     given or the method gets it for free, and the held-out error does not rise.
     `scale` is the stored value of a spectrum that stands for 1.
@@ -133,7 +133,8 @@ def _check_scenes(method: Method, scenes: list[Scene]) -> None:
         ):
             if own != firsts:
                 raise FastspecError(
-                    f"the {what} is {own} in {scene.name} but {firsts} in {first.name}: fit on scenes of one kind"
+                    f"the {what} is {own} in {scene.name} but {firsts} in {first.name}: "
+                    "fit on scenes of one kind"
                 )
         if scene.is_table and method.halo:
             raise FastspecError(
@@ -192,10 +193,8 @@ def _held_out(
     pairs, estimates = training.sample[rows], estimates[rows]
     if physical is False or not len(rows):
         return pairs, estimates, bool(physical)
-    sound, error = (
-        constrained(estimates, pairs.centres(training.channels), training.sensitivities),
-        judge(pairs.spectra),
-    )
+    sound = constrained(estimates, pairs.centres(training.channels), training.sensitivities)
+    error = judge(pairs.spectra)
     if physical or error(sound) <= error(estimates) + _NEGLIGIBLE:
         return pairs, sound, True
     return pairs, estimates, False

@@ -37,15 +37,13 @@ class Source:
         return self.fold is None and self.scene.is_table and rows * columns <= MOST_CHART_ROWS
 
     def folds(self, tile: Tile) -> np.ndarray:
-        """A fold for each pixel. Neighbours are near copies, so one scene is split into a few large blocks."""
+        """A fold for each pixel. Neighbours are near copies, so a lone scene is split into large blocks."""
         if self.fold is not None:
             return np.full(tile.pixels, self.fold, np.int8)
         rows, columns = (np.arange(axis.start, axis.stop) for axis in (tile.rows, tile.columns))
         if not self.is_chart:
-            rows, columns = (
-                rows * FOLDS // self.scene.image.shape[0],
-                columns * FOLDS // self.scene.image.shape[1],
-            )
+            height, width, _ = self.scene.image.shape
+            rows, columns = rows * FOLDS // height, columns * FOLDS // width
         patterns = ((np.arange(FOLDS)[:, None] + 2 * columns) % FOLDS).astype(np.int8)
         return patterns.take(rows % FOLDS, 0).ravel()
 
@@ -68,7 +66,7 @@ class _Draw:
 def _hash_positions(
     top: int, left: int, width: int, salt: np.uint64, bar: np.uint64, keys: np.ndarray
 ) -> np.ndarray:
-    """Fill a tile's keys with a hash of each pixel's position (SplitMix64's), and say which are under the bar."""
+    """Fill a tile's keys with SplitMix64's hash of each position, and say which are under the bar."""
     for y in range(keys.shape[0]):
         for x in range(keys.shape[1]):
             key = np.uint64((top + y) * width + left + x) + salt
@@ -81,17 +79,11 @@ def _read_pixels(source: Source, tile: Tile, halo: int) -> tuple[np.ndarray, int
     """A tile's linear pixels as a table, with NaN for those that are saturated, and how many are."""
     image = source.scene.image
     stored, (top, left) = read_with_halo(image, tile, halo)
-    linear, (height, width), saturated = (
-        source.encoding.linear(stored, image.alpha, source.gains),
-        tile.shape,
-        0,
-    )
-    if image.dtype.kind != "f" and stored.max(initial=0) >= (
-        white := source.encoding.full_scale(image.dtype)
-    ):
-        clipped = np.logical_or.reduce([stored[..., c] >= white for c in range(image.shape[2])]) & ~np.isnan(
-            linear[..., 0]
-        )
+    linear, (height, width) = source.encoding.linear(stored, image.alpha, source.gains), tile.shape
+    white, saturated = source.encoding.full_scale(image.dtype), 0
+    if image.dtype.kind != "f" and stored.max(initial=0) >= white:
+        clipped = np.logical_or.reduce([stored[..., c] >= white for c in range(image.shape[2])])
+        clipped &= ~np.isnan(linear[..., 0])
         linear[clipped], saturated = np.nan, int(clipped[top : top + height, left : left + width].sum())
     if halo:
         margins = (
@@ -116,29 +108,18 @@ def _summarize(
     source, cube = sources[number], sources[number].scene.cube
     pixels, saturated = _read_pixels(source, tile, method.halo)
     pairs = Pairs(pixels, cube.read(tile.rows, tile.columns).reshape(tile.pixels, -1), source.folds(tile))
-    keys, salt = (
-        np.empty(tile.shape, np.uint64),
-        np.random.default_rng([seed, number]).integers(2**64, dtype=np.uint64),
-    )
-    low, keys = (
-        _hash_positions(tile.rows.start, tile.columns.start, cube.shape[1], salt, bar, keys),
-        keys.ravel(),
-    )
+    keys = np.empty(tile.pixels, np.uint64)
+    salt = np.random.default_rng([seed, number]).integers(2**64, dtype=np.uint64)
+    corner = tile.rows.start, tile.columns.start
+    low = _hash_positions(*corner, cube.shape[1], salt, bar, keys.reshape(tile.shape))
     usable = _finite_rows(pairs.pixels) & _finite_rows(pairs.spectra)
     drawn = np.flatnonzero(low & usable)
     if len(drawn) > quota:
         drawn = drawn[np.argpartition(keys[drawn], quota)[:quota]]
-    counts = Counter(
-        pairs=(used := int(np.count_nonzero(usable))),
-        saturated=saturated,
-        no_data=tile.pixels - used - saturated,
-    )
-    return (
-        number,
-        method.summarize(pairs if usable.all() else pairs[usable]),
-        _Draw(pairs[drawn], keys[drawn]),
-        counts,
-    )
+    used = int(np.count_nonzero(usable))
+    counts = Counter(pairs=used, saturated=saturated, no_data=tile.pixels - used - saturated)
+    moments = method.summarize(pairs if used == tile.pixels else pairs[usable])
+    return number, moments, _Draw(pairs[drawn], keys[drawn]), counts
 
 
 class _Sampler:
@@ -167,9 +148,8 @@ class _Sampler:
     def sample(self) -> Pairs:
         for draws in filter(None, self.draws):
             draws[:] = [_Draw.lowest(draws, self.quota)]
-        return _Draw.lowest(
-            [draws.pop() for draws in self.draws if draws], self.quota * len(self.draws)
-        ).pairs
+        shares = [draws.pop() for draws in self.draws if draws]
+        return _Draw.lowest(shares, self.quota * len(self.draws)).pairs
 
 
 def summarize_all(

@@ -149,11 +149,10 @@ def store_triples(_: Any, place: Any, first: Any, second: Any, third: Any) -> Ty
     """The inverse of `load_triples`."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        halves = (
-            shuffle(builder, *pair, list(range(2 * BLOCK))) for pair in (arguments[1:3], arguments[3:] * 2)
-        )
+        target, a, b, c = arguments
+        halves = [shuffle(builder, x, y, list(range(2 * BLOCK))) for x, y in ((a, b), (c, c))]
         lanes = [channel * BLOCK + pixel for pixel in range(BLOCK) for channel in range(3)]
-        _store(builder, arguments[0], shuffle(builder, next(halves), next(halves), lanes))
+        _store(builder, target, shuffle(builder, halves[0], halves[1], lanes))
 
     return types.void(place, first, second, third), emit
 
@@ -165,16 +164,16 @@ def transpose_square(_: Any, source: Any, source_pitch: Any, target: Any, target
     zips = [[lane for i in range(start, start + half) for lane in (i, LANES + i)] for start in (0, half)]
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        def row(place: ir.Value, pitch: ir.Value, i: int) -> ir.Value:
+        def row(i: int, place: ir.Value, pitch: ir.Value) -> ir.Value:
             return builder.gep(place, [builder.mul(pitch, pitch.type(i))])
 
         scalar = context.get_value_type(source.dtype)
-        rows = [_load(builder, row(*arguments[:2], i), scalar, LANES) for i in range(LANES)]
+        rows = [_load(builder, row(i, *arguments[:2]), scalar, LANES) for i in range(LANES)]
         # Each perfect shuffle rotates the bits of an element's position by one.
         for _ in range(LANES.bit_length() - 1):
             rows = [shuffle(builder, rows[i], rows[i + half], lanes) for i in range(half) for lanes in zips]
         for i, value in enumerate(rows):
-            _store(builder, row(*arguments[2:], i), value)
+            _store(builder, row(i, *arguments[2:]), value)
 
     return types.void(source, types.intp, target, types.intp), emit
 
