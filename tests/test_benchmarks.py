@@ -62,3 +62,24 @@ def test_accuracy(tmp_path, cubes):
         tmp_path, "-m", "benchmarks.accuracy", cubes, "--only", "Linear", "--plot", "plot.png"
     )
     assert (tmp_path / "plot.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "ending"),
+    [
+        ("scale.cores --megapixels 0.1", "of two threads"),
+        ("scale.gigapixels --few 0.1 --all 0.1", "31 bands"),
+        ("scale.kills --kills 2 --megapixels 0.3", "the right cube"),
+        ("scale.lazy_fit --megapixels 0.1", "of the truth"),
+        ("scale.memory --megapixels 0.5", "evaluate"),
+        ("scale.planning --megapixels 1", "planned"),
+        ("scale.scaling --megapixels 0.1", "the memory"),
+        ("scale.storage --megapixels 0.1", "shards"),
+        ("scale.task_cost --tasks 10 --megapixels 0.1", "feeds"),
+        ("tiff_source --megapixels 0.1", "of Zarr's speed"),
+        ("guided cubes --speed --side 128", "of the mesh's speed"),
+    ],
+    ids=lambda text: text.split()[0],
+)
+def test_the_large_runs(tmp_path, cubes, command, ending):
+    assert ending in run(tmp_path, "-m", *f"benchmarks.{command}".split()).splitlines()[-1]
