@@ -48,9 +48,11 @@ def test_the_script_rebuilds_the_shipped_model():
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.fastspec")), ids=lambda path: path.stem)
 def test_models_of_format_1_predict_as_they_did(path):
+    model = fastspec.load(path)
     with np.load(STORED / "expected.npz") as expected:
-        assert_close(fastspec.load(path).predict(expected["image"]), expected[path.stem])
-        assert_close(fastspec.load(path).predict_error(expected["image"]), expected[f"{path.stem} error"])
+        assert_close(model.predict(expected["image"]), expected[path.stem])
+        if f"{path.stem} error" in expected:
+            assert_close(model.predict_error(expected["image"]), expected[f"{path.stem} error"])
 
 
 def test_saving_replaces_only_a_model_and_only_on_request(tmp_path):

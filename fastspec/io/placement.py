@@ -1,5 +1,7 @@
 """Arithmetic on georeferences."""
 
+from typing import Any
+
 import numpy as np
 
 from fastspec.io.raster import Georeference
@@ -23,6 +25,14 @@ def pixel_centres(place: Georeference, shape: tuple[int, ...]) -> dict[str, np.n
         "y": y + (np.arange(shape[0]) + 0.5) * y_per_row,
         "x": x + (np.arange(shape[1]) + 0.5) * x_per_column,
     }
+
+
+def edge_and_step(centres: Any, step: float = 1) -> tuple[float, float]:
+    """The inverse of `pixel_centres` along one axis. `step` is for an axis of one pixel."""
+    first = float(centres[0])
+    if centres.size > 1:
+        step = (float(centres[-1]) - first) / (centres.size - 1)
+    return first - step / 2, step
 
 
 def cf_attributes(place: Georeference) -> dict[str, str]:

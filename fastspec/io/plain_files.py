@@ -1,14 +1,14 @@
 """NumPy arrays and CSV tables, written whole or not at all."""
 
 import os
-import secrets
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from fastspec.drafts import drafted
 from fastspec.errors import FastspecError
 
 
@@ -32,18 +32,9 @@ def check_free(path: Any, overwrite: bool, inputs: Iterable[Any] = ()) -> Path:
     return target
 
 
-@contextmanager
-def new_file(path: Any, overwrite: bool, inputs: Iterable[Any] = ()) -> Iterator[BinaryIO]:
+def new_file(path: Any, overwrite: bool, inputs: Iterable[Any] = ()) -> AbstractContextManager[BinaryIO]:
     """A file that takes its name only when it is whole."""
-    target = check_free(path, overwrite, inputs)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    try:
-        with draft.open("xb") as file:
-            yield file
-        draft.replace(check_free(target, overwrite))
-    finally:
-        draft.unlink(missing_ok=True)
+    return drafted(check_free(path, overwrite, inputs), lambda: check_free(path, overwrite))
 
 
 def write_csv(

@@ -14,6 +14,7 @@ from fastspec.errors import FastspecError
 from fastspec.io.conventions import QUANTITIES, axis_roles, with_no_data, with_scale, with_wavelengths
 from fastspec.io.location import Location
 from fastspec.io.picture_colour import untagged
+from fastspec.io.placement import edge_and_step
 from fastspec.io.raster import Georeference, Raster
 from fastspec.io.variables import choose_variable, sliced_raster
 from fastspec.io.zarr_chunks import chunks_fingerprint, uncompressed_raster
@@ -94,14 +95,8 @@ def _georeference(mapping: Any, x: Any, y: Any) -> Georeference | None:
     stated = [float(number) for number in mapping.attrs.get("GeoTransform", "").split()]
     is_rotated = bool(stated and (stated[2] or stated[4]))
     if not is_rotated and all(axis is not None and axis.size > 1 for axis in (x, y)):
-        (left, across), (top, down) = _edge_and_step(x), _edge_and_step(y)
+        (left, across), (top, down) = edge_and_step(x), edge_and_step(y)
         derived = [left, across, 0.0, top, 0.0, down]
         if not stated or not np.allclose(stated, derived, rtol=0, atol=1e-4 * abs(across)):
             stated = derived
     return Georeference(crs, tuple(stated)) if len(stated) == 6 else None  # type: ignore[arg-type]
-
-
-def _edge_and_step(centres: Any) -> tuple[float, float]:
-    first = float(centres[0])
-    step = (float(centres[-1]) - first) / (centres.size - 1)
-    return first - step / 2, step

@@ -2,8 +2,6 @@
 
 import io
 import json
-import os
-import secrets
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -13,6 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from fastspec.drafts import drafted
 from fastspec.errors import FastspecError, needs_extra
 
 FORMAT = 1
@@ -110,14 +109,5 @@ def write_file(path: str, content: bytes, overwrite: bool) -> None:
         store, key = _remote(path)
         store.pipe_file(key, content)
         return
-    target = Path(path).expanduser()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafted(Path(path).expanduser(), lambda: check_destination(path, overwrite)) as file:
+        file.write(content)

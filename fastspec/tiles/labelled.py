@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastspec.colour.encoding import Encoding
+from fastspec.io.placement import edge_and_step
 from fastspec.io.raster import Georeference
 
 CODES = "fastspec_codes"
@@ -59,11 +60,5 @@ def georeference_of(array: Any) -> Georeference | None:
     x0, dx, x_per_row, y0, y_per_column, dy = map(float, attributes["GeoTransform"].split())
     y, x = (array.coords.get(dimension) for dimension in array.dims[:2])
     if x_per_row == y_per_column == 0 and x is not None and y is not None and x.size and y.size:
-        (y0, dy), (x0, dx) = _edge_and_step(y.values, dy), _edge_and_step(x.values, dx)
+        (y0, dy), (x0, dx) = edge_and_step(y.values, dy), edge_and_step(x.values, dx)
     return Georeference(attributes.get("crs_wkt"), (x0, dx, x_per_row, y0, y_per_column, dy))
-
-
-def _edge_and_step(centres: np.ndarray, step: float) -> tuple[float, float]:
-    if len(centres) > 1:
-        step = float(centres[-1] - centres[0]) / (len(centres) - 1)
-    return float(centres[0]) - step / 2, step

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fastspec.cli import options
+from fastspec.cli import options, spectra_options
 from fastspec.cli.method_options import method_options
 
 
@@ -37,9 +37,7 @@ from fastspec.cli.method_options import method_options
     help="Make spectra non-negative and true to their pixel.  [default: where it helps]",
 )
 @options.wavelengths
-@click.option(
-    "--scale", type=float, help="The stored value of a spectrum that stands for 1, such as 100 for percent."
-)
+@spectra_options.scale
 @click.option(
     "--quantity",
     type=click.Choice(["reflectance", "radiance"], case_sensitive=False),
