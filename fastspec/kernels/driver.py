@@ -21,6 +21,7 @@ from fastspec.kernels.simd.memory import (
     load,
     planes_at,
     pointer_at,
+    prefetch,
     store_triples,
 )
 from fastspec.kernels.simd.vectors import bits, count_bits, where
@@ -165,6 +166,9 @@ def drive(plan: Fields, image: Fields, out: Fields) -> None:
             pixels = (0 if halo else _lead(out, row)) or step
             while x < right:
                 pixels = min(pixels, right - x)
+                if halo:  # A strip's ends fill only part of a cache line, which must then be read.
+                    prefetch(row + 2 * out.row_stride + x * out.column_stride)
+                    prefetch(row + 2 * out.row_stride + right * out.column_stride)
                 read(plan, image, image.top + y + halo, image.left + x - halo, raw)
                 missing, bright = decode(plan, raw, planes_at(newest, np.float32))
                 if 0 <= y + halo < out.rows:

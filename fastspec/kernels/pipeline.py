@@ -1,6 +1,7 @@
 """What a method hands to the driver, and the Python side of running it."""
 
 import ctypes
+import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -127,18 +128,17 @@ def _ring_starts(rows: np.ndarray, slot_rows: int, halo: int) -> np.ndarray:
     return starts.reshape(side, side * side, len(rows)).astype(np.int32)
 
 
-def _view(array: np.ndarray, **more: int) -> Record:
-    (rows, columns, _), (row_stride, column_stride, plane_stride) = array.shape, array.strides
-    return Record(
-        address=array.ctypes.data,
-        kind=KINDS[array.dtype],
-        rows=rows,
-        columns=columns,
-        row_stride=row_stride,
-        column_stride=column_stride,
-        plane_stride=plane_stride,
-        **more,
-    )
+_VIEW = "address", "kind", "rows", "columns", "row_stride", "column_stride", "plane_stride"
+_IMAGE, _OUT = (
+    Record(**dict.fromkeys((*_VIEW, *more), 0)).type
+    for more in (("top", "left"), ("band_first", "streams", "scratch"))
+)
+
+
+def _view(array: np.ndarray, *more: int) -> bytes:
+    """An _IMAGE or an _OUT. Making Records would double the time of a small call."""
+    words = array.ctypes.data, KINDS[array.dtype], *array.shape[:2], *array.strides, *more
+    return struct.pack(f"{len(words)}q", *words)
 
 
 class Pipeline:
@@ -151,9 +151,7 @@ class Pipeline:
         starts = [_PLANE_BYTES * rows for rows in accumulate(sizes.values(), initial=1)]
         self._scratch_bytes = starts[-1]
         self._plan = Record(**dict(zip(sizes, starts)), **self._steps(), **self._matrices())
-        empty = np.zeros((0, 0, 0), np.float32)
-        image, out = self._views(empty, empty, (0, 0), False, 0)
-        self._drive = _Driver(routine(drive, self._plan.type, image.type, out.type))
+        self._drive = _Driver(routine(drive, self._plan.type, _IMAGE, _OUT))
 
     @property
     def _slot_rows(self) -> int:
@@ -226,15 +224,6 @@ class Pipeline:
             "size": program.size,
         }
 
-    def _views(
-        self, pixels: np.ndarray, out: np.ndarray, origin: tuple[int, int], streams: bool, scratch: int
-    ) -> tuple[Record, Record]:
-        band_first = out.strides[2] != out.itemsize
-        return (
-            _view(pixels, top=origin[0], left=origin[1]),
-            _view(out, band_first=band_first, streams=streams, scratch=scratch),
-        )
-
     def _check(self, pixels: np.ndarray, out: np.ndarray, origin: tuple[int, int]) -> None:
         """The driver trusts what it is given, so nothing that would take it out of bounds gets through."""
         planes = self.program.channels + self.decoding.alpha
@@ -263,9 +252,9 @@ class Pipeline:
         self._check(pixels, out, origin)
         memory = (ctypes.c_char * (self._scratch_bytes + 64))()
         start = -ctypes.addressof(memory) % 64
-        image, target = self._views(pixels, out, origin, streams, ctypes.addressof(memory) + start)
-        self._drive(self._plan.address, image.address, target.address)
-        return Tally(*(ctypes.c_int64 * len(Tally._fields)).from_buffer(memory, start))
+        band_first, scratch = out.strides[2] != out.itemsize, ctypes.addressof(memory) + start
+        self._drive(self._plan.address, _view(pixels, *origin), _view(out, band_first, streams, scratch))
+        return Tally(*struct.unpack_from("4q", memory, start))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The program's output for a table of pixels, or with a halo, of their neighbours side by side."""
