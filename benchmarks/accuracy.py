@@ -78,11 +78,13 @@ def foresight(scenes):
     )
 
 
-def speed(model, cubes):
+def speeds(models, cubes):
+    """Mpx/s on one core. The models take turns, so that all meet the same noise."""
     image = spread(np.hstack([cube[:128] for cube in cubes]) @ OBSERVER.astype(np.float32), 1_000_000)
-    out = model.predict(image)
-    seconds = min(timeit.repeat(lambda: model.predict(image, out=out, threads=1), number=1, repeat=5))
-    return out[..., 0].size / 1e6 / seconds
+    out = np.zeros((*image.shape[:2], 31), np.float32)
+    calls = [partial(model.predict, image, out=out, threads=1) for model in models]
+    seconds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(20)]
+    return out[..., 0].size / 1e6 / np.min(seconds, 0)
 
 
 def table_error(cubes):
@@ -113,7 +115,7 @@ def plot(points, path):
         own = [point for name, point in points.items() if METHODS[name].exposure_invariant == invariant]
         axes.scatter(*np.reshape(own, (-1, 2)).T, marker=marker, label=label)
     for name, point in points.items():
-        below = "relative" in name or name == "RootPolynomial(3)"
+        below = "relative" in name or name in ("Linear()", "RootPolynomial(6)")
         axes.annotate(
             name.removesuffix("()"),
             point,
@@ -132,26 +134,16 @@ def plot(points, path):
 
 def print_table(methods, cubes):
     """Returns each method's speed and MRAE."""
-    columns = (
-        "Method",
-        "MRAE",
-        "Angle",
-        "RMSE",
-        "Mpx/s",
-        "Fit, s",
-        "Worst tenth over best",
-        "Within the bound",
-    )
-    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-    points = {}
-    for name, method in methods.items():
-        scenes = two_folds(method, cubes)
-        seconds = timeit.timeit(partial(fit, method, cubes), number=1)
+    print("| Method | Invariant | MRAE | Angle | RMSE | Mpx/s | Fit, s | Worst tenth over best | In bound |")
+    print("|---" * 9 + "|")
+    folds, points = {name: two_folds(method, cubes) for name, method in methods.items()}, {}
+    for (name, scenes), speed in zip(folds.items(), speeds([each[0][2] for each in folds.values()], cubes)):
+        seconds = timeit.timeit(partial(fit, methods[name], cubes), number=1)
         (mrae, angle, rmse), (ratio, coverage) = errors(scenes), foresight(scenes)
-        points[name] = speed(scenes[0][2], cubes), mrae
+        points[name], invariant = (speed, mrae), "yes" if methods[name].exposure_invariant else "no"
         print(
-            f"| `{name}` | {mrae:.3f} | {angle:.1f}° | {rmse:.3f} | {points[name][0]:.0f} | {seconds:.1f} "
-            f"| {ratio:.1f}x | {coverage:.0%} |",
+            f"| `{name}` | {invariant} | {mrae:.3f} | {angle:.1f}° | {rmse:.3f} | {speed:.0f} "
+            f"| {seconds:.1f} | {ratio:.1f}x | {coverage:.0%} |",
             flush=True,
         )
     return points

@@ -53,6 +53,9 @@ def test_denormals_come_back_after_a_prediction():
 
 
 LISTING = """
+import os, platform, numba, llvmlite.binding as llvm
+if triple := os.environ.get("TRIPLE"):
+    platform.machine = lambda: triple.split("-")[0]
 import naive, synthetic as s, fastspec as fs
 from fastspec.kernels import compiling
 compiled = {}
@@ -64,12 +67,19 @@ for method, options in (fs.RootPolynomial(6), {}), (fs.RBF(9, .3), {"physical": 
     model, image = s.fitted(method, **options), s.scene(9)[0]
     s.assert_close(model.predict(image), naive.predict(model, image))
 for name, routine in compiled.items():
-    print("=====", name, routine._library.get_asm_str())
+    if triple:
+        llvm.initialize_all_targets(), llvm.initialize_all_asmprinters()
+        target = llvm.Target.from_triple(triple).create_target_machine()
+        module = llvm.parse_assembly(routine.inspect_llvm())
+        module.triple, module.data_layout = triple, str(target.target_data)
+    print("=====", name, target.emit_assembly(module) if triple else routine._library.get_asm_str())
 """
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi2,+sse4.2"}
+# The code for ARM runs on this processor, and is then translated for ARM too.
+ARM = AVX2 | {"TRIPLE": "aarch64-unknown-linux-gnu"}
 
 
-@pytest.mark.parametrize("processor", [{}, AVX2], ids=["this processor", "AVX2"])
+@pytest.mark.parametrize("processor", [{}, AVX2, ARM], ids=["this processor", "AVX2", "aarch64"])
 def test_inner_loops_keep_their_vector_instructions(processor, tmp_path):
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     if processor and not x86:
@@ -77,7 +87,7 @@ def test_inner_loops_keep_their_vector_instructions(processor, tmp_path):
     listing = python(LISTING, NUMBA_CACHE_DIR=str(tmp_path), **processor)
     routines = {part.split()[0].removeprefix("fastspec."): part for part in listing.split("=====")[1:]}
     widest = "zmm" if "%zmm" in listing else "ymm"
-    fused = rf"vfn?m(add|sub)\d+ps.*%{widest}" if x86 else r"fml[as]\s+v\d+\.4s"
+    fused = rf"vfn?m(add|sub)\d+ps.*%{widest}" if x86 and processor != ARM else r"fml[as]\s+v\d+\.4s"
     assert not (processor and widest == "zmm")
     for name in (
         "kernels.driver.drive",

@@ -50,6 +50,17 @@ def test_each_anchor_regresses_on_its_nearest_pairs():
         np.testing.assert_allclose(found, np.linalg.solve(x.T @ x + 1e-2 * np.eye(3), x.T @ r), atol=1e-3)
 
 
+def test_dim_noise_does_not_spoil_a_plus():
+    rgb, spectra = table(3000)
+    noise = np.random.default_rng(0).normal(0, 1e-3, (1000, 31)).astype(np.float32)
+    noisy = np.vstack([rgb, np.abs(noise[:, :3])]), np.vstack([spectra, noise])
+    clean, spoiled = (
+        np.abs(fastspec.fit(APlus(anchors=30), *pairs, wavelengths=WAVELENGTHS).predict(rgb) - spectra).mean()
+        for pairs in ((rgb, spectra), noisy)
+    )
+    assert spoiled < 1.1 * clean
+
+
 def test_k_svd_recovers_the_atoms_that_made_the_signals():
     random = np.random.default_rng(3)
     atoms = naive.unit(random.normal(size=(12, 31)))

@@ -15,7 +15,7 @@ CHOICES = [
     {"compression": "zstd"},
     {"compression": "blosc"},
     {"compression": "blosc", "dtype": "uint16"},
-    {"chunks": (8, 64, 64), "shards": (32, 512, 512)},
+    {"shards": (32, 512, 512)},
 ]
 
 

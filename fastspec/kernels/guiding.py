@@ -7,7 +7,7 @@ import numpy as np
 from fastspec.kernels.compiling import inline, kernel
 from fastspec.kernels.pixels import LINE, write_counts, write_floats
 from fastspec.kernels.products import blend, transpose
-from fastspec.kernels.simd.machine import flush_denormals, restore_denormals
+from fastspec.kernels.simd.machine import fence, flush_denormals, restore_denormals
 from fastspec.kernels.simd.memory import BLOCK, address_of, load, planes_at, pointer_at, store
 from fastspec.kernels.simd.vectors import convert, like, total, where
 
@@ -178,11 +178,11 @@ def apply_maps(
     """Take each of (channels, y, x) pixels, times `gains`, through a bilinear blend of four maps.
 
     `rows` and `columns` give the map before each pixel and the fraction of the way to the next. `out` is the
-    address, bands, width, item size, and row and band strides of a band-first array. Columns are padded
-    to whole blocks. Returns how many values did not fit uint16.
+    address, bands, width, item size, and row and band strides of a band-first array, and whether to stream
+    it. Columns are padded to whole blocks. Returns how many values did not fit uint16.
     """
     mode, (terms, pitch), clipped = flush_denormals(), maps.shape[2:], 0
-    address, bands, width, item, row_stride, band_stride = out
+    address, bands, width, item, row_stride, band_stride, streams = out
     starts = planes_at(address_of(scratch, 0), np.int32)
     shares = planes_at(address_of(scratch, 2 * terms * BLOCK), np.float32)
     spare, result = address_of(scratch, 4 * terms * BLOCK), address_of(scratch, (4 * terms + pitch) * BLOCK)
@@ -206,6 +206,7 @@ def apply_maps(
                 if item == 2:
                     clipped += write_counts(values, min(BLOCK, width - x), target)
                 else:
-                    write_floats(values, min(BLOCK, width - x), target, False)
+                    write_floats(values, min(BLOCK, width - x), target, streams)
+    fence()
     restore_denormals(mode)
     return clipped

@@ -97,9 +97,8 @@ class APlus(Method):
 
     def solve(self, training: Training) -> Solution:
         sample, channels = training.sample, training.channels
-        anchors, _ = anchors_of(
-            k_svd(sample.spectra, self.anchors, self.sparsity, training), training.sensitivities
-        )
+        atoms = k_svd(sample.spectra[sample.above_noise()], self.anchors, self.sparsity, training)
+        anchors, _ = anchors_of(atoms, training.sensitivities)
         keys = unit(sample.pixels.reshape(len(sample), -1, channels).sum(1))
         search = self._search(anchors)
 

@@ -19,7 +19,7 @@ class _Pool:
     def __init__(self, training: Training, keys: np.ndarray, neighbours: int) -> None:
         sample = training.sample
         lengths = np.linalg.norm(sample.pixels.astype(np.float64), axis=1).astype(np.float32)
-        lit = np.flatnonzero(lengths > 1e-6 * lengths.max())
+        lit = np.flatnonzero((lengths > 1e-6 * lengths.max()) & sample.above_noise())
         self.inputs, self.folds, self.neighbours = sample.pixels.shape[1], sample.folds[lit], neighbours
         self.pairs = np.hstack([sample.pixels, sample.spectra])[lit]
         self.keys = np.ascontiguousarray(keys[lit].T)

@@ -123,9 +123,7 @@ def learn_errors(
     ratios = errors / expected[cells]
     for fold, rows in held_out.by_fold():
         if (rest := held_out.folds != fold).any():
-            ratios[rows] = (
-                errors[rows] / _smooth(cells[rest], errors[rest], weights[rest])[cells[rows]]
-            )
+            ratios[rows] = errors[rows] / _smooth(cells[rest], errors[rest], weights[rest])[cells[rows]]
     factor = np.quantile(ratios, COVERAGE, weights=weights, method="inverted_cdf")
     outputs = expected, factor * expected, _unfamiliar(seen, sample.folds, by_brightness)
     return replace(table, cells=np.column_stack(outputs).astype(np.float32))

@@ -89,7 +89,8 @@ class SparseCoding(Method):
         self._require_whole("sparsity", 1, 16)
 
     def _learn(self, training: Training) -> Arrays:
-        atoms = k_svd(training.sample.spectra, self.atoms, self.sparsity, training)
+        sample = training.sample
+        atoms = k_svd(sample.spectra[sample.above_noise()], self.atoms, self.sparsity, training)
         anchors, spectra = anchors_of(np.maximum(atoms, 0), training.sensitivities)
         return {"anchors": anchors, "atoms": spectra.astype(np.float32)}
 

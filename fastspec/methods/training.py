@@ -34,6 +34,11 @@ class Pairs:
         start = (self.pixels.shape[1] - channels) // 2
         return self.pixels[:, start : start + channels]
 
+    def above_noise(self) -> np.ndarray:
+        """Which pairs are not both dim and near zero in a band. At unit length, those would be mere noise."""
+        level = np.abs(self.spectra).mean(1)
+        return (self.spectra.min(1) > DARKEST) | (level >= 0.1 * level.mean())
+
     @classmethod
     def join(cls, parts: list["Pairs"]) -> "Pairs":
         """The rows of all parts."""

@@ -38,6 +38,11 @@ class Patch:
     kept: dict[str, Any]
     """Shared by the patches of one tile, for whatever is best read or computed once for them all."""
 
+    @property
+    def streams(self) -> bool:
+        """Whether the output is too large for a core's own cache, and so is best written past it."""
+        return self.out.nbytes > 2**22
+
 
 @dataclass(frozen=True, eq=False)
 class Job:
@@ -56,7 +61,7 @@ class Job:
 
 
 def run_tile(job: Job, number: int) -> Counts:
-    """Read a tile once, then compute and store it a block at a time, while the block is in the cache."""
+    """Read a tile once, then compute and store it a block at a time."""
     job.ledger.require_claim(job.id, len(job.tiles))
     tile = job.tiles[number]
     pixels, origin = read_with_halo(job.raster, tile.shifted(*job.corner), job.halo)

@@ -107,7 +107,7 @@ def _predict(predictor: Predictor, errors: Predictor | None, patch: Patch) -> Co
         errors(patch.pixels, planes.transpose(1, 2, 0), patch.origin)
         for name, plane in zip(ERROR_MAPS, planes):
             patch.maps[name][...] = plane
-    return predictor(patch.pixels, patch.out, patch.origin)
+    return predictor(patch.pixels, patch.out, patch.origin, patch.streams)
 
 
 def _largest(predictor: Predictor) -> float:

@@ -59,6 +59,7 @@ class Sharpening:
                 (rows[0] - rows[0][0], rows[1]),
                 (columns[0] - columns[0][0], columns[1]),
                 patch.out[piece.rows, piece.columns],
+                patch.streams,
             )
         return counts
 
@@ -95,6 +96,7 @@ class Sharpening:
         rows: Axis,
         columns: Axis,
         out: np.ndarray,
+        streams: bool,
     ) -> Counts:
         (height, width, bands), (terms, pitch) = out.shape, maps.shape[2:]
         planes, tally = self.linear(pixels)
@@ -110,7 +112,7 @@ class Sharpening:
             tuple(map(_whole_blocks, columns)),
             self.fitting.gains,
             self.lowest,
-            (out.ctypes.data, bands, width, out.itemsize, out.strides[0], out.strides[2]),
+            (out.ctypes.data, bands, width, out.itemsize, out.strides[0], out.strides[2], int(streams)),
             aligned_empty(maps.shape[1:]),
             aligned_empty((4 * terms + 2 * pitch, BLOCK)),
         )
