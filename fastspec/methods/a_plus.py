@@ -97,7 +97,8 @@ class APlus(Method):
 
     def solve(self, training: Training) -> Solution:
         sample, channels = training.sample, training.channels
-        atoms = k_svd(sample.spectra[sample.above_noise()], self.anchors, self.sparsity, training)
+        usable = sample.above_noise()
+        atoms = k_svd(sample.spectra[usable], self.anchors, self.sparsity, training)
         anchors, _ = anchors_of(atoms, training.sensitivities)
         keys = unit(sample.pixels.reshape(len(sample), -1, channels).sum(1))
         search = self._search(anchors)
@@ -105,7 +106,7 @@ class APlus(Method):
         def predict(maps: np.ndarray, pixels: np.ndarray, _: int) -> np.ndarray:
             return Pipeline(self._blend(search, maps, channels))(pixels)
 
-        solution = solve_anchored(training, anchors, keys, self.neighbours, self.ridge, predict)
+        solution = solve_anchored(training, anchors, keys, self.neighbours, self.ridge, predict, usable)
         return replace(solution, arrays={**solution.arrays, "anchors": anchors})
 
     def _search(self, anchors: np.ndarray) -> Formula:

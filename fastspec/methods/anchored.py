@@ -16,10 +16,12 @@ _ANCHORS_AT_ONCE = 16
 class _Pool:
     """Pairs scaled so that their pixels have length 1, with the unit vectors by which they are found."""
 
-    def __init__(self, training: Training, keys: np.ndarray, neighbours: int) -> None:
+    def __init__(
+        self, training: Training, keys: np.ndarray, neighbours: int, usable: np.ndarray | bool
+    ) -> None:
         sample = training.sample
         lengths = np.linalg.norm(sample.pixels.astype(np.float64), axis=1).astype(np.float32)
-        lit = np.flatnonzero((lengths > 1e-6 * lengths.max()) & sample.above_noise())
+        lit = np.flatnonzero((lengths > 1e-6 * lengths.max()) & usable)
         self.inputs, self.folds, self.neighbours = sample.pixels.shape[1], sample.folds[lit], neighbours
         self.pairs = np.hstack([sample.pixels, sample.spectra])[lit]
         self.keys = np.ascontiguousarray(keys[lit].T)
@@ -66,12 +68,13 @@ def solve_anchored(
     neighbours: int,
     ridge: float | None,
     predict: Callable[[np.ndarray, np.ndarray, int], np.ndarray],
+    usable: np.ndarray | bool = True,
 ) -> Solution:
-    """Fit each anchor's map on the pairs whose `keys` have the largest dot product with it.
+    """Fit each anchor's map on the `usable` pairs whose `keys` have the largest dot product with it.
 
     `predict(maps, pixels, fold)` gives spectra. The maps are held out by fold; the anchors' places are not.
     """
-    pool = _Pool(training, keys, neighbours)
+    pool = _Pool(training, keys, neighbours, usable)
     if not len(pool.pairs):
         raise FastspecError("the training pixels are all black: give brighter ones")
     folds = list(pool.sizes) if len(pool.sizes) > 1 else []
