@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.suite.material import TINY
 
-_LEAST_ROUNDS, _MOST_ROUNDS, _SECONDS = 3, 2000, 2.0
+_LEAST_ROUNDS, _MOST_ROUNDS, _SECONDS = 4, 2000, 2.5
 _HOPELESS = 3
 """A rival this many times slower than the best one is not timed again."""
 
