@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import dask.array
 import numpy as np
@@ -136,6 +137,12 @@ def _with_dask(model, source, path, **storage):
         dask.array.store(cube, target, lock=False)
 
 
+def _start_afresh(folder, size):
+    """Virtual machines hand idle memory back to their host. Touching it first spares whoever runs next."""
+    shutil.rmtree(folder, ignore_errors=True)
+    np.ones(size, np.uint8)
+
+
 def files(wanted, folder):
     """From file to file"""
     scratch, same, shipped = folder / "out", {"compressors": None}, material.SHIPPED
@@ -174,7 +181,7 @@ def files(wanted, folder):
                 {"Dask": lambda: _with_dask(model, source, cube, **storage)},  # noqa: B023
                 {"plain files": limits.plain_files(scratch, 124 * pixels)},
                 *targets,
-                reset=lambda: shutil.rmtree(scratch, ignore_errors=True),
+                reset=partial(_start_afresh, scratch, 132 * pixels),
             )
 
 

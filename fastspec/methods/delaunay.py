@@ -2,21 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastspec.errors import FastspecError
 from fastspec.kernels.compiling import Fields, inline
-from fastspec.kernels.pipeline import Formula, Program
+from fastspec.kernels.pipeline import Formula, Program, located
 from fastspec.kernels.simd.memory import BLOCK, Planes
-from fastspec.kernels.simd.vectors import convert
+from fastspec.kernels.simd.vectors import Vector, convert
+from fastspec.methods.chromaticity import SIDE, fit_frame, place
 from fastspec.methods.dictionary import REPRESENTATIVES, representatives
 from fastspec.methods.method import Arrays, Method, Solution, require_shape
 from fastspec.methods.training import Training
 
-_SIDE = 48
-"""The cells each way in the grid of starting points, over brightness and two chromaticities."""
+_LEVELS = 128
+"""Walks start from a grid over chromaticity and this many steps of brightness."""
 _MOST_STEPS = 10_000
 _JITTER = 1e-7
 
@@ -56,12 +57,19 @@ def _nearest(x: float, y: float, z: float, vertex: int, tables: Fields) -> int:
     return vertex
 
 
+@inline
+def _cell(pixel: Planes, tables: Fields) -> Vector:
+    brightness, corner, _, _ = place(pixel, tables.frame, tables.middle)
+    level = min(math.floor(math.sqrt(max(brightness, 0) * (1 / tables.brightest)) * _LEVELS), _LEVELS - 1)
+    return convert(level * (SIDE * SIDE) + corner, np.int32)
+
+
+def _locate_cell(pixel: Planes, nodes: Planes, _: Planes, tables: Fields) -> None:
+    nodes[0] = _cell(pixel, tables)
+
+
 def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> None:
-    brightness, last = max(pixel[0] + pixel[1] + pixel[2], 1e-30), _SIDE - 1
-    cell = min(math.floor(math.sqrt(brightness * (1 / tables.brightest)) * _SIDE), last)
-    for c in range(2):
-        cell = cell * _SIDE + min(max(math.floor(pixel[c] / brightness * _SIDE), 0), last)
-    nodes[0] = convert(cell, np.int32)
+    nodes[0] = _cell(pixel, tables)
     for p in range(BLOCK):
         x, y, z, start = pixel[0, p], pixel[1, p], pixel[2, p], tables.starts[nodes[0, p]]
         simplex, a, b, c = _walk(x, y, z, start, tables)
@@ -71,18 +79,17 @@ def _locate(pixel: Planes, nodes: Planes, shares: Planes, tables: Fields) -> Non
             nodes[k, p] = outside if simplex < 0 else tables.corners[simplex, k]
 
 
-def _starts(middles: np.ndarray, brightest: float) -> np.ndarray:
+def _starts(middles: np.ndarray, grid: dict[str, Any]) -> np.ndarray:
     """For each cell, a tetrahedron near it. Any start gives the same answer, but a near one is quick."""
     from scipy.ndimage import distance_transform_edt
 
-    brightness = np.maximum(middles.sum(1, keepdims=True), 1e-30)
-    places = np.hstack([np.sqrt(brightness / brightest), middles[:, :2] / brightness])
-    starts = np.full((_SIDE,) * 3, -1)
-    starts[*(places * _SIDE).clip(0, _SIDE - 1).astype(int).T] = np.arange(len(middles))
+    cells = located(Program(3, None, locate=Formula(_locate_cell, grid), depth=1), middles)[0][:, 0]
+    starts = np.full((_LEVELS, SIDE, SIDE), -1)
+    starts.flat[cells] = np.arange(len(middles))
     return starts[*distance_transform_edt(starts < 0, return_distances=False, return_indices=True)].ravel()
 
 
-def _tessellate(colours: np.ndarray) -> dict[str, np.ndarray | float]:
+def _tessellate(colours: np.ndarray) -> dict[str, Any]:
     from scipy import sparse, spatial
 
     try:
@@ -98,17 +105,17 @@ def _tessellate(colours: np.ndarray) -> dict[str, np.ndarray | float]:
     graph = sparse.csr_array(
         (np.ones(len(edges)), edges, edge_starts), (len(colours),) * 2
     ) + sparse.eye_array(len(colours))
-    brightest = float(np.abs(colours).sum(1).max())
-    starts = _starts(corners.mean(1), brightest)
+    frame = fit_frame(colours, np.eye(3))
+    grid = {**frame, "brightest": float(np.abs(colours @ frame["frame"][2]).max())}
     whole = {
-        "starts": starts,
+        "starts": _starts(corners.mean(1), grid),
         "across": mesh.neighbors,
         "corners": mesh.simplices,
         "edges": graph.indices,
         "edge_starts": graph.indptr,
     }
     tables = {name: array.astype(np.int32) for name, array in whole.items()}
-    return {**tables, "transforms": transforms, "colours": colours, "brightest": brightest}
+    return {**tables, **grid, "transforms": transforms, "colours": colours}
 
 
 @dataclass(frozen=True)
