@@ -22,8 +22,7 @@ compare: .venv/has-rivals
 
 # Fail if the commit at HEAD is slower than main, or takes more memory.
 guard: .venv/has-tools
-	$(BIN)/asv machine --yes
-	$(BIN)/asv continuous --factor 1.25 --interleave-rounds --split main HEAD $(ARGS)
+	$(BIN)/python -m benchmarks.guard $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

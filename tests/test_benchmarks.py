@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from synthetic import cube
 
+from benchmarks.guard import worse_in
+
 ROOT = Path(__file__).parents[1]
 
 EVERY_ASV_BENCHMARK = """
@@ -55,6 +57,16 @@ def test_the_asv_suite(tmp_path):
 
 def test_the_comparison_and_that_its_rivals_do_the_same_work(tmp_path):
     assert run(tmp_path, "-m", "benchmarks.compare").count("x | ") > 55
+
+
+def test_the_guard_reads_what_got_worse():
+    report = """
+| Change   | Before [287c7a82] <main>   | After [f7956a49]   |   Ratio | Benchmark (Parameter)  |
+| -        | 873±60μs                   | 659±40μs           |    0.75 | kernels.A.time_x(1)    |
+| +        | 15.9±0.2μs                 | 24.9±0.7μs         |    1.57 | kernels.A.time_x(2, 'a') |
+| !        | 7.17±0.2ms                 | failed             |     n/a | start_up.timeraw_help  |
+"""
+    assert worse_in(report) == {"kernels.A.time_x(2, 'a')", "start_up.timeraw_help"}
 
 
 def test_accuracy(tmp_path, cubes):

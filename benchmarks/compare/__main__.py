@@ -19,8 +19,8 @@ def main():
         "--write", action="store_true", help="rewrite the tables and the plot in docs/performance.md"
     )
     arguments = parser.parse_args()
-    if set(arguments.groups) - set(GROUPS) or (arguments.write and (arguments.groups or arguments.only)):
-        parser.error(f"the groups are {', '.join(GROUPS)}, and --write needs all of them")
+    if set(arguments.groups) - set(GROUPS) or (arguments.write and arguments.only):
+        parser.error(f"the groups are {', '.join(GROUPS)}, and --write takes whole ones")
     for name in (
         "OPENBLAS_CORETYPE",
         "OPENBLAS_L2_SIZE",

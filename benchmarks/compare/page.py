@@ -69,11 +69,14 @@ def _plot(results, path):
 
 
 def write(groups, page):
-    """Replace the part of the page between its two marks."""
-    _plot(next(iter(groups.values())), page.parent / "pictures" / "speed.png")
-    tables = (
-        f"### {title}\n\n{HEADER}\n" + "\n".join(map(row, results)) for title, results in groups.items()
-    )
+    """Replace these groups' tables, between the page's two marks."""
     before, _, rest = page.read_text().partition(_START)
-    body = "\n\n".join([_START, hardware(), "![Each method's speed](pictures/speed.png)", *tables, _END])
-    page.write_text(before + body + rest.partition(_END)[2])
+    old, _, after = rest.partition(_END)
+    tables = dict(re.findall(r"### (.*)\n\n((?:\|.*\n)+)", old))
+    for title, results in groups.items():
+        tables[title] = "\n".join([HEADER, *map(row, results), ""])
+        if title == next(iter(tables)):
+            _plot(results, page.parent / "pictures" / "speed.png")
+    head = f"{_START}\n\n{hardware()}\n\n![Each method's speed](pictures/speed.png)\n\n"
+    body = "".join(f"### {title}\n\n{table}\n" for title, table in tables.items())
+    page.write_text(before + head + body + _END + after)
