@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 
 EVERY_ASV_BENCHMARK = """
 import inspect, itertools
+from asv_runner.benchmarks.timeraw import _SeparateProcessTimer
 from benchmarks.suite import kernels, pipelines, start_up
 count = 0
 for module in kernels, pipelines:
@@ -29,7 +30,7 @@ for module in kernels, pipelines:
             getattr(benchmark, "teardown", lambda *_: None)(*case)
             count += 1
 for name in [name for name in vars(start_up) if name.startswith("timeraw_")]:
-    exec(getattr(start_up, name)())
+    _SeparateProcessTimer(getattr(start_up, name)).timeit(1)
 print(count)
 """
 

@@ -8,7 +8,13 @@ def setup():
 
 
 def timeraw_help():
-    return "from fastspec.cli.main import main; main(['--help'])"
+    # asv reads the time from standard output, so nothing else may go there.
+    return """
+    import contextlib, io
+    from fastspec.cli.main import main
+    with contextlib.redirect_stdout(io.StringIO()):
+        main(['--help'])
+    """
 
 
 def timeraw_first_prediction():

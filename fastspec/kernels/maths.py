@@ -7,6 +7,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from fastspec.kernels.compiling import inline
+from fastspec.kernels.simd.machine import on_gpu
 from fastspec.kernels.simd.vectors import Vector, convert, like, reinterpret, where
 
 
@@ -48,6 +49,8 @@ def _scale(x: Vector, rounded: Vector) -> Vector:
 def exp2(x: Vector) -> Vector:
     """2 ** x for x below 127. Results never fall below 2 ** -100."""
     x = max(x, -100)
+    if on_gpu():  # It has an instruction for this.
+        return math.exp2(x)
     rounded = x + _ROUNDER
     return _scale(_horner(_EXP2_SERIES, x - (rounded - _ROUNDER)), rounded)
 

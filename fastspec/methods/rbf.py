@@ -1,6 +1,7 @@
 """A radial basis function network (Nguyen, Prasad and Brown 2014, equation 6)."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -109,6 +110,8 @@ class RBF(Method):
 
     centres: int | None = None
     spread: float | None = None
+
+    runs_on_gpu: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.centres is not None:
