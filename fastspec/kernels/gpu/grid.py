@@ -1,6 +1,8 @@
 """The CUDA kernels: how threads share the pixels. Each function builds one, and gives its block size."""
 
+from importlib import import_module
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numba import cuda
@@ -12,6 +14,10 @@ _THREADS, _WARP = 128, 32
 _SHARED_BYTES = 48 * 1024
 WIDEST_TILED = _SHARED_BYTES // (4 * _WARP) - 1
 """The most bands of which a warp's spectra fit in shared memory."""
+
+# numba-cuda cannot compile until this module has loaded, and it asks for a name that NumPy 2.5 dropped.
+with patch.object(np, "row_stack", np.vstack, create=True):
+    import_module("numba.cuda.np.arrayobj")
 
 # This flushes denormals, and takes quotients and roots to 2 ulp. What a kernel calls keeps its NaN checks.
 _kernel = cuda.jit(fastmath=True)
