@@ -46,6 +46,12 @@ def _scale(x: Vector, rounded: Vector) -> Vector:
 
 
 @inline
+def nan_unless_finite(value: Vector, source: Vector) -> Vector:
+    """Passes no data on. `value + source * 0` would not do: NVIDIA's compiler folds it for a constant value."""
+    return where(abs(source) < math.inf, value, math.nan)
+
+
+@inline
 def exp2(x: Vector) -> Vector:
     """2 ** x for x below 127. Results never fall below 2 ** -100."""
     x = max(x, -100)

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fastspec.kernels.compiling import Fields
-from fastspec.kernels.maths import exp2
+from fastspec.kernels.maths import exp2, nan_unless_finite
 from fastspec.kernels.pipeline import Formula, Pipeline, Program
 from fastspec.kernels.simd.memory import Planes
 from fastspec.kernels.simd.vectors import like
@@ -27,7 +27,7 @@ def _gaussians(planes: Planes, tables: Fields) -> None:
     """A constant, then 2 ** -(distance / spread) ** 2 for each centre."""
     count, channels = tables.centres.shape
     scaled = channels + 1 + count
-    planes[channels] = planes[0] * 0 + 1
+    planes[channels] = nan_unless_finite(like(planes[0], 1), planes[0])
     for c in range(channels):
         planes[scaled + c] = planes[c] * tables.sharpness
     for k in range(count):

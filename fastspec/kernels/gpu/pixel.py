@@ -11,6 +11,7 @@ import numpy as np
 from fastspec.kernels.compiling import inline
 from fastspec.kernels.gpu.constants import bound, upload
 from fastspec.kernels.gpu.reading import Place, Source, neighbour_of, place_of
+from fastspec.kernels.maths import nan_unless_finite
 from fastspec.kernels.pipeline import Program
 from fastspec.kernels.simd.literals import literal_products
 from fastspec.kernels.simd.memory import Planes, Pointer, load, store, thread_planes
@@ -90,7 +91,7 @@ def _blending(program: Program, read: Any) -> Any:
         sums, poison = zeros(width), zeros(1)
         for neighbour in range(side * side):
             read(source, neighbour_of(source.pixels, at, neighbour, side), own)
-            poison += own[0] * 0
+            poison = nan_unless_finite(poison, own[0])
             for c in range(channels):  # A formula indexes by these, so it must not see NaN.
                 pixel[neighbour * channels + c] = where(own[c] == own[c], own[c], 0)
         locate(pixel, nodes, shares, tables)
