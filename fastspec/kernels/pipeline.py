@@ -84,7 +84,7 @@ class Program:
         return self.bands if self.readout is None else self.readout.shape[1]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Decoding:
     """How stored pixels become the linear channels that a program takes."""
 

@@ -4,8 +4,9 @@ import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ctypes import c_int64
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from fastspec.errors import FastspecError
 
 _DEFAULT_STREAM, _NO_WAIT = 1, -1
 """As DLPack and the CUDA array interface number them."""
+
+_has_gpu = cache(cuda.is_available)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class View:
     owner: Any
 
     def __getitem__(self, index: tuple[int, ...]) -> "View":
+        if not index:
+            return self
         address = self.address + sum(i * stride for i, stride in zip(index, self.strides))
         return replace(
             self, address=address, shape=self.shape[len(index) :], strides=self.strides[len(index) :]
@@ -74,7 +79,9 @@ class Library:
         """The array, made ready for work on `stream`."""
         own = StridedMemoryView.from_any_interface(self.array, _NO_WAIT if stream == self.handle else stream)
         shape, dtype = tuple(own.shape), np.dtype(own.dtype)
-        strides = tuple(dtype.itemsize * step for step in own.strides or _packed_strides(shape, 1))
+        # CuPy divides a negative stride as if it had no sign. Wrapping the product undoes that.
+        steps = own.strides or _packed_strides(shape, 1)
+        strides = tuple(c_int64(dtype.itemsize * step).value for step in steps)
         return View(own.ptr, shape, strides, dtype, own.device_id, own.readonly, own)
 
     def readable(self) -> "Library":
@@ -125,7 +132,7 @@ def library_of(array: Any) -> Library:
 @contextmanager
 def working_on(array: Any) -> Iterator[tuple[Library, View, Any]]:
     """Make an array's device the current one. Gives its library, its memory and the stream to use."""
-    if not cuda.is_available():
+    if not _has_gpu():
         raise FastspecError(
             "the array says that it is on a CUDA device, but Numba finds no GPU that it can compile for: "
             "check the driver with `numba -s`, or give a NumPy array to predict on the processor"

@@ -3,8 +3,9 @@
 import math
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,17 @@ def _curve_on(device: int, curve: bytes) -> Any:
     return upload(np.frombuffer(curve).astype(np.float32))
 
 
+@lru_cache(16)
+def _arguments(device: int, decoding: Decoding, channels: int) -> tuple[Any, tuple[Any, ...]]:
+    """The curve, which this keeps alive, and the rest of a `Source`."""
+    curve = _curve_on(device, decoding.curve.tobytes()) if decoding.curve.size else None
+    address = 0 if curve is None else curve.__cuda_array_interface__["data"][0]
+    matrix = np.eye(channels) if decoding.matrix is None else decoding.matrix
+    return curve, (address, tuple(map(tuple, matrix.astype(np.float32))), np.float32(decoding.bright))
+
+
 def _source(pixels: Stack, device: int, decoding: Decoding) -> Source:
-    curve = (
-        _curve_on(device, decoding.curve.tobytes()).__cuda_array_interface__["data"][0]
-        if decoding.curve.size
-        else 0
-    )
-    matrix = np.eye(pixels.shape[3]) if decoding.matrix is None else decoding.matrix
-    return Source(pixels, curve, tuple(map(tuple, matrix.astype(np.float32))), np.float32(decoding.bright))
+    return Source(pixels, *_arguments(device, decoding, pixels.shape[3])[1])
 
 
 def _stacks(views: tuple[View, ...], kept: int) -> Iterator[list[Stack]]:
@@ -50,7 +54,7 @@ def _stacks(views: tuple[View, ...], kept: int) -> Iterator[list[Stack]]:
         if size > 1 or not merges:
             axes.append((size, *strides))
     sizes, *each = zip(*[(1, *[0] * len(views))] * (3 - len(axes)), *axes)
-    for index in np.ndindex(sizes[:-3]):
+    for index in product(*map(range, sizes[:-3])):
         yield [
             Stack(
                 view.address + sum(i * stride for i, stride in zip(index, strides)),
@@ -68,6 +72,7 @@ class DevicePipeline:
     program: Program
     dtype: np.dtype
     decoding: Decoding
+    _typed: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
     def _estimate(self) -> Any:
@@ -87,8 +92,10 @@ class DevicePipeline:
         kernel, threads = self._tiled if tiles else self._direct
         for source, target in _stacks((pixels, out), 2 * self.program.halo):
             count = math.prod(source.shape[:3])
-            blocks = max(-(-count // threads), _FEWEST_BLOCKS)
-            kernel[blocks, threads, stream](_source(source, pixels.device, decoding), target, count)
+            arguments = _source(source, pixels.device, decoding), target, count
+            if kernel not in self._typed:  # Otherwise Numba works the types out at every launch.
+                self._typed[kernel] = kernel.specialize(*arguments)
+            self._typed[kernel][max(-(-count // threads), _FEWEST_BLOCKS), threads, stream](*arguments)
 
 
 class DeviceSums:
