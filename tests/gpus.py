@@ -54,7 +54,8 @@ def _simulate():
     cuda.external_stream = lambda handle: cuda.stream()
     constants.upload = pixel.upload = np.ascontiguousarray
     pipeline.upload = lambda array: array.view(Simulated)
-    pipeline.estimator, pipeline.adder = _for_python(pixel.estimator), _for_python(pixel.adder)
+    for name in "estimator", "picker", "blender", "adder":
+        setattr(pipeline, name, _for_python(getattr(pixel, name)))
     pipeline._FEWEST_BLOCKS = pipeline._SUMMING_BLOCKS = 3
     grid.place_of, grid.address_at = reading.place_of.py_func, reading.address_at.py_func
     grid.pointer_at = _floats_at

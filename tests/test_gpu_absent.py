@@ -77,9 +77,11 @@ def test_kernels_compile_to_float32_in_registers(method, monkeypatch):
     monkeypatch.setattr(constants, "upload", upload)
     monkeypatch.setattr(pixel, "upload", upload)
     program = (fitted(method) if method else fastspec.load("srgb")).program
-    kernel, _ = pipeline.DevicePipeline(program, np.dtype("f4"), Decoding())._tiled
+    kernel, _ = pipeline.DevicePipeline(program, np.dtype("f4"), Decoding()).kernel(contiguous=True)
     stack = reading.Stack(0, (1, 1, 1, 3), (12, 12, 12, 4))
     types = tuple(map(typeof, (pipeline._source(stack, 0, Decoding()), stack, 1)))
-    ptx, _ = cuda.compile_ptx(kernel.py_func, types, cc=(9, 0), abi="numba", fastmath=True)
-    assert ptx.count("fma.rn.ftz.f32") >= 60
+    fastmath = kernel.targetoptions["fastmath"]
+    ptx, _ = cuda.compile_ptx(kernel.py_func, types, cc=(9, 0), abi="numba", fastmath=fastmath)
+    assert "ld.v4.f32" in ptx if program.locate else ptx.count("fma.rn.ftz.f32") >= 1000
     assert not re.search(r"\.f64|\.local|ld\.const|\bcall\b", ptx)
+    assert isinstance(method, RootPolynomial) or "0f7FC00000" in ptx, "no data no longer becomes NaN"

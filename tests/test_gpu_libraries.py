@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 from synthetic import assert_close, fitted, scene
 
-from fastspec import FastspecError, Linear, RootPolynomial
+from fastspec import APlus, FastspecError, Linear, RootPolynomial
 
 IMAGE = scene(10)[0]
 
@@ -101,6 +101,15 @@ def test_it_queues_on_the_stream_of_cupy_and_does_not_wait(cupy, torch, model):
         spectra = model.predict(pixels)
         assert not stream.done
         assert_close(spectra.get(), model.predict(IMAGE))
+
+
+@pytest.mark.parametrize("side", [1, 3])
+def test_near_ties_between_anchors_fall_as_on_the_processor(cupy, side):
+    model = fitted(APlus(anchors=200, neighbourhood=side))
+    first, second = model.arrays["anchors"][np.random.default_rng(0).integers(0, 200, (2, 5000))]
+    midway = (first + second)[None] * np.random.default_rng(1).uniform(0.1, 1, (4, 5000, 1))
+    pixels = midway.astype(np.float32).repeat(3, 1)
+    assert_close(model.predict(cupy.asarray(pixels)).get(), model.predict(pixels))
 
 
 def test_threads_share_a_model(cupy):

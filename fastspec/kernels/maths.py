@@ -47,7 +47,7 @@ def _scale(x: Vector, rounded: Vector) -> Vector:
 
 @inline
 def nan_unless_finite(value: Vector, source: Vector) -> Vector:
-    """Passes no data on. `value + source * 0` would not do: NVIDIA's compiler folds it for a constant value."""
+    """Passes no data on. `value + source * 0` would not: NVIDIA's compiler folds it if value is constant."""
     return where(abs(source) < math.inf, value, math.nan)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastspec.kernels.compiling import Fields, inline, kernel
+from fastspec.kernels.simd.machine import on_gpu
 from fastspec.kernels.simd.memory import Planes, lanes_for, load, pixels_in, store
 from fastspec.kernels.simd.vectors import Vector, bits, convert, count_bits, like, lowest, where
 
@@ -50,7 +51,8 @@ def normalise(planes: Planes, first: int, size: int) -> None:
         squared += (planes[i] * factor) * (planes[i] * factor)
     factor /= math.sqrt(max(squared, 1e-12))
     for i in range(first, first + size):
-        planes[i] *= factor
+        # The 0 stops a GPU from fusing this product into what follows, which would round differently.
+        planes[i] = planes[i] * factor + 0
 
 
 @inline
@@ -81,9 +83,11 @@ def search_grid(planes: Planes, first: int, nodes: Planes, tables: Fields) -> No
         nodes[1, p], nodes[2, p] = tables.spans[np.uint32(nodes[0, p])]
     for p in range(pixels_in(planes)):
         at, stop, best = np.uint64(nodes[1, p]), np.uint64(nodes[2, p]), (_NONE, _NONE, _NONE)
+        if on_gpu() and tables.count == 1:  # It loads four values at once only from a multiple of four.
+            at -= at % np.uint64(4)
         while at < stop:
             distances = _distances(planes, first, p, at, tables.places)
-            if tables.count == 1:  # Candidates past the end are other cells', and do no harm.
+            if tables.count == 1:  # Candidates past either end are other cells', and do no harm.
                 least = lowest(distances)
                 winner = tables.candidates[at + np.uint64(_lowest_bit(bits(distances == least)))]
                 best = min(best[0], _rank(least, winner)), _NONE, _NONE
@@ -138,7 +142,8 @@ def grid_tables(anchors: np.ndarray, count: int) -> dict[str, Any]:
     sizes, count_all = np.diff(starts).astype(np.int64), len(anchors)
     own = np.where(sizes > 1, sizes, 0)
     begins = np.where(sizes > 1, count_all + own.cumsum() - own, candidates[starts[:-1]])
-    listed = np.concatenate([everyone, candidates[np.repeat(sizes > 1, sizes)], np.zeros(LEAF, np.uint16)])
+    listed = np.concatenate([everyone, candidates[np.repeat(sizes > 1, sizes)]])
+    listed = np.pad(listed, (0, LEAF + -len(listed) % LEAF))
     # One more cell, which lists every anchor, takes the pixels outside the grid.
     spans = np.vstack([np.column_stack([begins, begins + sizes]), [0, count_all]]).astype(np.int32)
     return {

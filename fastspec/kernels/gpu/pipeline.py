@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -14,7 +14,7 @@ from numba import cuda
 from fastspec.kernels.gpu import grid
 from fastspec.kernels.gpu.arrays import View
 from fastspec.kernels.gpu.constants import upload
-from fastspec.kernels.gpu.pixel import adder, estimator
+from fastspec.kernels.gpu.pixel import adder, blender, estimator, picker
 from fastspec.kernels.gpu.reading import Source, Stack, reader
 from fastspec.kernels.pipeline import Decoding, Program
 
@@ -72,30 +72,35 @@ class DevicePipeline:
     program: Program
     dtype: np.dtype
     decoding: Decoding
-    _typed: dict[Any, Any] = field(default_factory=dict)
+    _kernels: dict[bool, tuple[Any, int]] = field(default_factory=dict)
 
-    @cached_property
-    def _estimate(self) -> Any:
-        return estimator(self.program, reader(self.program.channels, self.dtype, self.decoding))
-
-    @cached_property
-    def _tiled(self) -> tuple[Any, int]:
-        return grid.tiled(self._estimate, self.program.size)
-
-    @cached_property
-    def _direct(self) -> tuple[Any, int]:
-        return grid.direct(self._estimate)
+    def kernel(self, contiguous: bool) -> tuple[Any, int]:
+        """A new one for this layout of the output, and its block size."""
+        program, read = self.program, reader(self.program.channels, self.dtype, self.decoding)
+        searches = program.locate is not None  # It rounds as the processor does, to settle near-ties alike.
+        if (
+            contiguous
+            and searches
+            and not program.constrain
+            and grid.tile_threads(program.size, program.depth)
+        ):
+            return grid.blended(picker(program, read), blender(program), program.size, program.depth)
+        if contiguous and grid.tile_threads(program.size):
+            return grid.tiled(estimator(program, read), program.size, exact=searches)
+        return grid.direct(estimator(program, read), exact=searches)
 
     def run(self, pixels: View, out: View, decoding: Decoding, stream: Any) -> None:
         """Queue the work that fills `out` (..., size) from `pixels` (..., channels), and do not wait."""
-        tiles = out.is_contiguous and self.program.size <= grid.WIDEST_TILED
-        kernel, threads = self._tiled if tiles else self._direct
+        contiguous = out.is_contiguous
         for source, target in _stacks((pixels, out), 2 * self.program.halo):
             count = math.prod(source.shape[:3])
             arguments = _source(source, pixels.device, decoding), target, count
-            if kernel not in self._typed:  # Otherwise Numba works the types out at every launch.
-                self._typed[kernel] = kernel.specialize(*arguments)
-            self._typed[kernel][max(-(-count // threads), _FEWEST_BLOCKS), threads, stream](*arguments)
+            if contiguous not in self._kernels:
+                kernel, threads = self.kernel(contiguous)
+                # Otherwise Numba works the types out at every launch.
+                self._kernels[contiguous] = kernel.specialize(*arguments), threads
+            kernel, threads = self._kernels[contiguous]
+            kernel[max(-(-count // threads), _FEWEST_BLOCKS), threads, stream](*arguments)
 
 
 class DeviceSums:

@@ -15,7 +15,7 @@ from fastspec.kernels.maths import nan_unless_finite
 from fastspec.kernels.pipeline import Program
 from fastspec.kernels.simd.literals import literal_products
 from fastspec.kernels.simd.memory import Planes, Pointer, load, store, thread_planes
-from fastspec.kernels.simd.vectors import Vector, where, zeros
+from fastspec.kernels.simd.vectors import Vector, convert, reinterpret, total, where, zeros
 
 _WIDEST_PART = 64
 _MOST_LITERALS = 20_000
@@ -72,23 +72,16 @@ def _contraction(program: Program, read: Any) -> Any:
     return part
 
 
-def _blending(program: Program, read: Any) -> Any:
-    assert program.locate is not None
-    channels, side, depth, table = (
-        program.channels,
-        1 + 2 * program.halo,
-        program.depth,
-        _cut(program.weights),
-    )
-    _, count, width = table.shape
-    rows, weights = max(side * side * channels, program.locate.room(1)), upload(table)
+def _locating(program: Program, read: Any) -> Any:
+    """`find(source, place, nodes, shares)` fills both, with nodes that are safe to index by."""
+    assert program.locate is not None and program.weights is not None
+    channels, side, depth, count = program.channels, 1 + 2 * program.halo, program.depth, len(program.weights)
+    rows = max(side * side * channels, program.locate.room(1))
     locate, tables = bound(program.locate, scattered=True)
 
     @inline
-    def part(source: Source, at: Place, number: int) -> Vector:
-        pixel, own = thread_planes(rows, np.float32), thread_planes(channels, np.float32)
-        nodes, shares = thread_planes(depth, np.int32), thread_planes(depth, np.float32)
-        sums, poison = zeros(width), zeros(1)
+    def find(source: Source, at: Place, nodes: Planes, shares: Planes) -> None:
+        pixel, own, poison = thread_planes(rows, np.float32), thread_planes(channels, np.float32), zeros(1)
         for neighbour in range(side * side):
             read(source, neighbour_of(source.pixels, at, neighbour, side), own)
             poison = nan_unless_finite(poison, own[0])
@@ -98,6 +91,19 @@ def _blending(program: Program, read: Any) -> Any:
         shares[0] += poison
         for k in range(depth):
             nodes[k] = min(max(nodes[k], 0), count - 1)
+
+    return find
+
+
+def _blending(program: Program, read: Any) -> Any:
+    find, depth, table = _locating(program, read), program.depth, _cut(program.weights)
+    (_, count, width), weights = table.shape, upload(table)
+
+    @inline
+    def part(source: Source, at: Place, number: int) -> Vector:
+        nodes, shares, sums = thread_planes(depth, np.int32), thread_planes(depth, np.float32), zeros(width)
+        find(source, at, nodes, shares)
+        for k in range(depth):
             sums += shares[k, 0] * load(weights, (number * count + nodes[k, 0]) * width, width)
         return sums
 
@@ -114,7 +120,7 @@ def _writing(part: Any, size: int) -> Any:
             store(values, 0, part(source, at, number))
             for b in range(width):
                 if number * width + b < size:
-                    target[start + (number * width + b) * stride] = values[b, 0]
+                    store(target, start + (number * width + b) * stride, values[b])
 
     return write
 
@@ -150,6 +156,42 @@ def estimator(program: Program, read: Any) -> Any:
     """`estimate(source, place, target, start, stride)` writes a pixel's values from target[start] on."""
     part = (_blending if program.locate else _contraction)(program, read)
     return _constrained(program, read, part) if program.constrain else _writing(part, program.size)
+
+
+def picker(program: Program, read: Any) -> Any:
+    """`pick(source, place, picks, start)` notes a pixel's nodes, each in a word with its share above it."""
+    find, depth = _locating(program, read), program.depth
+
+    @inline
+    def pick(source: Source, at: Place, picks: Pointer, start: int) -> None:
+        nodes, shares = thread_planes(depth, np.int32), thread_planes(depth, np.float32)
+        find(source, at, nodes, shares)
+        for k in range(depth):
+            share = convert(reinterpret(shares[k], np.int32), np.int64)
+            store(picks, start + k, share << 32 | convert(nodes[k], np.int64))
+
+    return pick
+
+
+def blender(program: Program) -> Any:
+    """`blend(picks, first, band, target, start)` writes four bands of a picked spectrum at target[start]."""
+    assert program.weights is not None
+    depth, size, pitch = program.depth, program.size, program.size + -program.size % 4
+    weights = upload(np.pad(program.weights.astype(np.float32), ((0, 0), (0, pitch - size))))
+
+    @inline
+    def blend(picks: Pointer, first: int, band: int, target: Pointer, start: int) -> None:
+        values, sums = thread_planes(4, np.float32), zeros(4)
+        for k in range(depth):
+            word = load(picks, first + k, 1)
+            share = reinterpret(convert(word >> 32, np.int32), np.float32)
+            sums += total(share) * load(weights, total(word & 0xFFFFFFFF) * pitch + band, 4)
+        store(values, 0, sums)
+        for b in range(4):
+            if band + b < size:
+                store(target, start + b, values[b])
+
+    return blend
 
 
 def adder(terms: Any, channels: int, read: Any) -> Any:

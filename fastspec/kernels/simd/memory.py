@@ -84,17 +84,17 @@ def thread_planes(_: Any, rows: Any, dtype: Any) -> TypedCode:
     return result(rows, dtype), emit
 
 
-def _counting_pixels(most: int) -> Any:
+def _by_pixels(in_block: int, in_thread: int) -> Any:
     def count(_: Any, planes: Any) -> TypedCode:
-        result = types.literal(min(planes.pixels, most))
+        result = types.literal(in_block if planes.pixels == BLOCK else in_thread)
         return result(planes), lambda *_: cgutils.intp_t(result.literal_value)
 
     return intrinsic(count)
 
 
-pixels_in = _counting_pixels(BLOCK)
+pixels_in = _by_pixels(BLOCK, 1)
 """`pixels_in(planes)`: the length of their rows, as a constant."""
-lanes_for = _counting_pixels(16)
+lanes_for = _by_pixels(16, 4)
 """`lanes_for(planes)`: how many values to take at once in a loop for a single pixel, as a constant."""
 
 
