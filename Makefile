@@ -1,5 +1,5 @@
-# Every target builds its own environment in .venv, and needs only Python 3.11 or later.
-PYTHON ?= python3
+# Every target builds its own environment in .venv, and needs only the Python that .python-version names.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint compare guard

@@ -33,7 +33,7 @@ class Errors:
     sums: np.ndarray = field(default_factory=lambda: np.zeros(scores.SUMS))
     colour_sum: float = 0.0
 
-    def __add__(self, other: "Errors") -> "Errors":
+    def __add__(self, other: Errors) -> Errors:
         colour_sum = self.colour_sum + other.colour_sum
         return Errors(self.bands, self.seen + other.seen, self.sums + other.sums, colour_sum)
 

@@ -73,7 +73,7 @@ def opens_anywhere(path):
     for reader in readers:
         try:
             reader(str(path))
-        except (OSError, ValueError, KeyError):
+        except OSError, ValueError, KeyError:
             continue
         return True
     return False

@@ -12,8 +12,7 @@ from fastspec.kernels.simd.memory import add_outer, load, store_rows, zero_rows
 FILE_BYTES = 2**21
 
 
-def cores():
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+cores = os.process_cpu_count
 
 
 def on_all_cores(function, items):

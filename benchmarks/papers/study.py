@@ -26,7 +26,7 @@ class Study:
     out: Path
 
     @classmethod
-    def of(cls, folder: str, out: str, wavelengths: Any, scale: float | None) -> "Study":
+    def of(cls, folder: str, out: str, wavelengths: Any, scale: float | None) -> Study:
         scenes = pair_scenes(
             None, folder, wavelengths=WAVELENGTHS, unstated=wavelengths, scale=scale, camera="xyz"
         )

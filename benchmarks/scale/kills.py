@@ -32,7 +32,7 @@ def what_opens(cube):
     ):
         try:
             found.append(read())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             continue
     return found
 

@@ -40,7 +40,7 @@ class Wavelengths(Numbers):
         try:
             first, last, step = map(float, value.split(":"))
             steps = math.floor((last - first) / step + 1e-9)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             steps = -1
         if not 0 <= steps < MOST_WAVELENGTHS:
             self.fail(f"{value!r} is not a range FIRST:LAST:STEP in nm, such as 400:700:10", param, ctx)

@@ -87,7 +87,7 @@ def _rawtoaces(text: str) -> Grid:
         rows = [["wavelength", *names], *([wavelength, *values] for wavelength, values in data.items())]
     except json.JSONDecodeError as error:
         raise FastspecError(f"it is not valid JSON: {error}") from None
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise FastspecError(
             "it lacks rawtoaces' spectral_data.index.main or spectral_data.data.main"
         ) from None

@@ -62,7 +62,7 @@ class Encoding:
     dark: np.ndarray | None = None
     """Each channel's linear value with no light, which is subtracted before the matrix."""
 
-    def overridden(self, encoding: str | None = None, white_level: float | None = None) -> "Encoding":
+    def overridden(self, encoding: str | None = None, white_level: float | None = None) -> Encoding:
         """This encoding, after the user's `encoding=` and `white_level=` have had their say."""
         result = self
         if encoding is not None:

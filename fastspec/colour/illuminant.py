@@ -34,13 +34,13 @@ class Evidence:
     pixels: int
 
     @classmethod
-    def of(cls, reflectances: np.ndarray, pixels: np.ndarray, rows: np.ndarray) -> "Evidence":
+    def of(cls, reflectances: np.ndarray, pixels: np.ndarray, rows: np.ndarray) -> Evidence:
         """From some rows of (n, bands) and (n, channels)."""
         sums, own = Products(reflectances.shape[1], pixels.shape[1]), pixels.take(rows, 0).astype(np.float64)
         sums.add(reflectances if len(rows) == len(pixels) else reflectances.take(rows, 0), pixels, rows)
         return cls(*sums.totals(), float(np.vdot(own, own)), len(rows))
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: Evidence) -> Evidence:
         return Evidence(
             self.gram + other.gram,
             self.cross + other.cross,

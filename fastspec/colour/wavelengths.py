@@ -23,7 +23,7 @@ def as_wavelengths(values: Any) -> np.ndarray:
     try:
         given = _parse(values) if isinstance(values, str) else values
         wavelengths = np.atleast_1d(np.array(given, np.float64))
-    except (TypeError, ValueError, ZeroDivisionError, OverflowError):
+    except TypeError, ValueError, ZeroDivisionError, OverflowError:
         raise FastspecError(
             f"wavelengths must be numbers in nm, or FIRST:LAST:STEP such as 400:700:10, not {values!r:.60}"
         ) from None

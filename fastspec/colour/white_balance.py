@@ -43,7 +43,7 @@ class Shades:
     sums: np.ndarray
 
     @classmethod
-    def of(cls, linear: np.ndarray) -> "Shades":
+    def of(cls, linear: np.ndarray) -> Shades:
         """From (y, x, channels) linear values. NaN is left out, and negative values count as zero."""
         pixels, channels = linear.shape[0] * linear.shape[1], linear.shape[2]
         planes = np.empty((channels, pixels + -pixels % _STEP), np.float32)
@@ -52,7 +52,7 @@ class Shades:
         _add_powers(planes, sums)
         return cls(sums[:, :channels])
 
-    def __add__(self, other: "Shades") -> "Shades":
+    def __add__(self, other: Shades) -> Shades:
         return Shades(self.sums + other.sums)
 
     def gains(self, name: str) -> np.ndarray:

@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?=[ _]?nm)|\d+)", re.IGNORECASE)
 _NANOMETRES = re.compile(r"(\d+(?:\.\d+)?)[ _]?nm", re.IGNORECASE)
 _FEWEST_BANDS = 3
 
-Opener = Callable[[Location], Raster]
+type Opener = Callable[[Location], Raster]
 
 
 def open_band_folder(folder: Location, open_file: Opener, suffixes: Collection[str]) -> Raster:

@@ -19,7 +19,7 @@ from fastspec.io.raster import Georeference, Raster
 _PLACEMENT_TAGS = ("ModelTiepointTag", "ModelTransformationTag")
 _DESCRIBED_WAVELENGTH = re.compile(r"(\d+(?:\.\d+)?) ?(nm|nanomet|um|µm|micromet)", re.IGNORECASE)
 
-Items = dict[str, dict[int | None, str]]
+type Items = dict[str, dict[int | None, str]]
 """Values by lower-case name, then by band; None stands for the whole file."""
 
 

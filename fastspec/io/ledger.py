@@ -25,11 +25,11 @@ class JobId:
         return "-".join(astuple(self))
 
     @classmethod
-    def parse(cls, text: object) -> "JobId | None":
+    def parse(cls, text: object) -> JobId | None:
         parts = str(text).split("-")
         return cls(*parts) if len(parts) == len(fields(cls)) else None
 
-    def changes(self, other: "JobId | None") -> str:
+    def changes(self, other: JobId | None) -> str:
         """What differs in the other job, in words."""
         if other is None:
             return "something else"

@@ -23,7 +23,7 @@ class Location:
     """For messages and provenance: as the user wrote it, less any credentials."""
 
     @classmethod
-    def of(cls, source: str | os.PathLike[str]) -> "Location":
+    def of(cls, source: str | os.PathLike[str]) -> Location:
         text = os.fspath(source)
         if text.startswith("file://"):
             text = url2pathname(urlsplit(text).path)
@@ -40,10 +40,10 @@ class Location:
         """The extension, in lower case."""
         return posixpath.splitext(self.name.rstrip("/"))[1].lower()
 
-    def __truediv__(self, child: str) -> "Location":
+    def __truediv__(self, child: str) -> Location:
         return Location(f"{self.address}/{child}", f"{self.name.rstrip('/')}/{child}") if child else self
 
-    def sibling(self, suffix: str, *, keep_suffix: bool = False) -> "Location":
+    def sibling(self, suffix: str, *, keep_suffix: bool = False) -> Location:
         """The file beside this one that has `suffix` in place of, or after, this one's."""
         cut = 0 if keep_suffix else len(self.suffix)
         path, mark, query = (self.address, "", "") if self.is_local else self.address.partition("?")

@@ -23,7 +23,7 @@ def is_remote(path: str) -> bool:
     return "://" in path
 
 
-def folder_at(path: str) -> "DiskFolder | RemoteFolder":
+def folder_at(path: str) -> DiskFolder | RemoteFolder:
     return RemoteFolder(path) if is_remote(path) else DiskFolder(path)
 
 
@@ -34,7 +34,7 @@ class DiskFolder:
     def get(self, key: str) -> bytes | None:
         try:
             return (self.path / key).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     def put(self, contents: Contents) -> None:
@@ -55,7 +55,7 @@ class DiskFolder:
     def names(self, prefix: str = "") -> list[str]:
         try:
             return [entry.name for entry in (self.path / prefix).iterdir()]
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
 
     def sizes(self, prefix: str) -> Iterator[tuple[str, int]]:

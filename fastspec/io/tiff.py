@@ -61,7 +61,7 @@ def _require_whole_directories(tiff: Any, name: str, size: int) -> None:
                 tiff, offset=first + form.tagnosize + number * form.tagsize, validate=False
             )
             end = tag.valueoffset + tag.valuebytecount
-        except (tifffile.TiffFileError, KeyError):
+        except tifffile.TiffFileError, KeyError:
             continue  # A tag of an unknown type, which the standard says to skip.
         require_size(name, end, size)
 

@@ -87,7 +87,7 @@ class ZarrWriter:
             attributes = json.loads(folder.get("zarr.json") or "{}").get("attributes")
             if not attributes and folder.get(".zgroup"):
                 attributes = json.loads(folder.get(".zattrs") or "{}")
-        except (json.JSONDecodeError, UnicodeDecodeError):
+        except json.JSONDecodeError, UnicodeDecodeError:
             return None
         return attributes if attributes and "fastspec_format" in attributes else None
 

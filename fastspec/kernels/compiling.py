@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import numpy as np
@@ -19,7 +19,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from fastspec.kernels.simd.linkage import RecordType
 from fastspec.kernels.simd.memory import PlanesType
 
-Fields: TypeAlias = Any
+type Fields = Any
 """A `Record`, as a jitted function sees it."""
 
 FLOAT_PLANES, INDEX_PLANES = PlanesType(numba.float32), PlanesType(numba.int32)

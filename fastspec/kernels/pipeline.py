@@ -65,7 +65,7 @@ class Program:
     survey: Formula | None = None
     """`survey(pixel, marks, tables)` sets marks[0] to 1 for pixels that are to be counted, and else to 0."""
 
-    def read_out(self, matrix: np.ndarray) -> "Program":
+    def read_out(self, matrix: np.ndarray) -> Program:
         """The program that gives `spectra @ matrix`. The matrix folds into the weights where it can."""
         if self.constrain is None:
             return replace(self, weights=matrix if self.weights is None else self.weights @ matrix)

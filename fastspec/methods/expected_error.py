@@ -52,7 +52,7 @@ class ErrorTable:
     middle: np.ndarray
     cells: np.ndarray
 
-    def checked(self, channels: int) -> "ErrorTable":
+    def checked(self, channels: int) -> ErrorTable:
         """Itself, if its arrays belong together."""
         require_shape(self.cells, _BLACK + 1, len(OUTPUTS))
         frame, middle = require_shape(self.frame, 3, channels), require_shape(self.middle, 2)

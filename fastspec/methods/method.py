@@ -18,7 +18,7 @@ from fastspec.methods.training import Moments, Pairs, Training
 FEWEST_CHANNELS, MOST_CHANNELS = 3, 12
 MOST_BANDS = 4096
 
-Arrays = Mapping[str, np.ndarray]
+type Arrays = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ MOST_FEATURES = 2000
 MOST_DEGREE = 12
 _MOST_MOMENTS = MOST_FEATURES**2
 
-Term = tuple[int, ...]
+type Term = tuple[int, ...]
 """The channels that are multiplied together: (0, 0, 2) is R * R * B."""
 
 

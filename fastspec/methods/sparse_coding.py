@@ -16,7 +16,7 @@ from fastspec.methods.training import Training
 
 _DEGENERATE = 1e-14
 
-Triple = tuple[float, float, float]
+type Triple = tuple[float, float, float]
 
 
 @inline

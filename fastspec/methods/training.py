@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 FOLDS = 5
 DARKEST = 1e-3
 """Relative errors are taken against at least this share of white, since real cubes hold zeros."""
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.pixels)
 
-    def __getitem__(self, rows: Any) -> "Pairs":
+    def __getitem__(self, rows: Any) -> Pairs:
         return Pairs(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     def centres(self, channels: int) -> np.ndarray:
@@ -40,7 +38,7 @@ class Pairs:
         return (self.spectra.min(1) > DARKEST) | (level >= 0.1 * level.mean())
 
     @classmethod
-    def join(cls, parts: list["Pairs"]) -> "Pairs":
+    def join(cls, parts: list[Pairs]) -> Pairs:
         """The rows of all parts."""
         return cls(
             *(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls))
@@ -60,7 +58,7 @@ class Moments:
     folds: dict[int, tuple[np.ndarray, np.ndarray]]
     """The Gram matrix and the cross products, in whatever layout the method chooses."""
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         folds = dict(self.folds)
         for fold, (gram, cross) in other.folds.items():
             folds[fold] = (folds[fold][0] + gram, folds[fold][1] + cross) if fold in folds else (gram, cross)
@@ -88,7 +86,7 @@ class Training:
     seed: int = 0
     progress: bool = False
 
-    def steps(self, items: Iterable[T], description: str) -> Iterable[T]:
+    def steps[T](self, items: Iterable[T], description: str) -> Iterable[T]:
         """The items, with a progress bar."""
         from tqdm.auto import tqdm
 

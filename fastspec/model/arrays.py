@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,19 +20,17 @@ _SIDE = 384
 _CACHE_BYTES = 2**24
 """An output larger than this will not be found in the cache later, so it is written past it."""
 
-T = TypeVar("T")
-
 
 def count_threads(threads: int | None) -> int:
     """The user's choice, or else the cores that this process may use."""
     if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if not isinstance(threads, int | Integral) or threads < 1:
         raise FastspecError(f"threads must be a whole number of at least 1, not {threads!r}")
     return int(threads)
 
 
-def _map(function: Callable[[Any], T], items: list[Any], threads: int) -> list[T]:
+def _map[T](function: Callable[[Any], T], items: list[Any], threads: int) -> list[T]:
     if threads == 1 or len(items) < 2:
         return [function(item) for item in items]
     with ThreadPoolExecutor(min(threads, len(items))) as pool:

@@ -71,9 +71,7 @@ def _check_out(out: View, pixels: View, shape: tuple[int, ...]) -> None:
         raise FastspecError("out overlaps the pixels in memory: give a separate array")
 
 
-def predict(
-    model: "Model", rgb: Any, readout: Readout, gains: Any, declared: Encoding | None, out: Any
-) -> Any:
+def predict(model: Model, rgb: Any, readout: Readout, gains: Any, declared: Encoding | None, out: Any) -> Any:
     """`Model.predict_array`, on the array's own device and stream."""
     if out is not None and not is_on_gpu(out):
         raise FastspecError("the pixels are on a GPU and out is not: give an array on the same GPU, or none")

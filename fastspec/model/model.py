@@ -325,7 +325,7 @@ def _read(path: str) -> Model:
     try:
         with archive.open_file(path) as file:
             contents = archive.unpack(file, name)
-    except (FileNotFoundError, IsADirectoryError):
+    except FileNotFoundError, IsADirectoryError:
         raise FastspecError(
             f"there is no model file {name}: give a saved model's path, or {SHIPPED!r}"
         ) from None

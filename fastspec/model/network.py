@@ -81,7 +81,7 @@ class Network(Model):
             raise FastspecError(f"{archive.shown(os.fspath(path))} cannot be used: {error}") from error
 
     @classmethod
-    def restore(cls, header: dict[str, Any], stored: Arrays) -> "Network":
+    def restore(cls, header: dict[str, Any], stored: Arrays) -> Network:
         """The network in a saved model. Its file is checked again, but its halo is not measured again."""
         network, facts = cls.__new__(cls), header | header["settings"]
         network._set_up(stored["onnx"].tobytes(), facts, header["light"])
@@ -212,5 +212,5 @@ def _read(path: str) -> bytes:
                 raise FastspecError("it is over the limit of about 1 GiB: use a smaller network")
             file.seek(0)
             return file.read()
-    except (FileNotFoundError, IsADirectoryError):
+    except FileNotFoundError, IsADirectoryError:
         raise FastspecError("there is no such file: give the path of an ONNX file") from None

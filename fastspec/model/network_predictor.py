@@ -55,7 +55,7 @@ def _spread(missing: np.ndarray, halo: int) -> np.ndarray:
 class NetworkPredictor(Predictor):
     """The steps before and after the network are those of every other model."""
 
-    model: "Network"
+    model: Network
 
     @cached_property
     def _decoder(self) -> Predictor:

@@ -8,7 +8,7 @@ from typing import Any
 from fastspec.errors import FastspecError
 from fastspec.model.reach import MOST_HALO
 
-Facts = Mapping[str, Any]
+type Facts = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def choice(facts: Facts, name: str, choices: Iterable[str]) -> str | None:
 def _number(value: Any) -> float:
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return math.nan
 
 

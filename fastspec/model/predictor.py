@@ -40,7 +40,7 @@ class Counts:
     unfamiliar: int = 0
     """Pixels whose colour is unlike any in training."""
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         return Counts(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other))))
 
 
@@ -48,7 +48,7 @@ class Counts:
 class Predictor:
     """The function from a tile of stored pixels to its output. It pickles, and threads can share it."""
 
-    model: "Model"
+    model: Model
     encoding: Encoding
     dtype: np.dtype
     alpha: bool
@@ -117,7 +117,7 @@ class Predictor:
             program = program.read_out(self.readout.matrix)
         return program if self.step is None else program.read_out(np.eye(self.size) / self.step)
 
-    def checked(self) -> "Predictor":
+    def checked(self) -> Predictor:
         """Itself, compiled, so that pixels that it cannot decode are refused before any output exists."""
         _ = self._pipeline
         return self

@@ -16,7 +16,7 @@ _LENGTH, _WIDTH = 2 * MOST_HALO + 64, 32
 _TRIALS = (0.05, (1,)), (1, (0, 100))
 """Levels of the strip, and of what replaces its end. A rectifier that hides one change passes another."""
 
-Function = Callable[[np.ndarray], np.ndarray]
+type Function = Callable[[np.ndarray], np.ndarray]
 
 
 def _reach(run: Function, strip: np.ndarray) -> int:

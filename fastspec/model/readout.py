@@ -24,7 +24,7 @@ class Readout:
     of_errors: bool = False
     """Whether it reads the model's expected errors in place of its spectra."""
 
-    def keeping(self, outputs: np.ndarray) -> "Readout":
+    def keeping(self, outputs: np.ndarray) -> Readout:
         """The same read-out, with only some of its outputs."""
         matrix = (np.eye(self.size) if self.matrix is None else self.matrix)[:, outputs]
         wavelengths = None if self.wavelengths is None else self.wavelengths[outputs]

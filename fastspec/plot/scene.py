@@ -135,7 +135,7 @@ def _as_points(points: Any) -> Points:
     try:
         pairs = np.atleast_2d(np.array(points, np.float64))
         return [(round(x), round(y)) for x, y in pairs.tolist()]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise FastspecError("points are pairs of x and y in pixels, such as [(120, 80), (300, 40)]") from None
 
 

@@ -19,7 +19,7 @@ def as_bytes(memory: int | float | str) -> int:
     """A budget such as 2_000_000_000, "2GB" or "512 MiB"."""
     try:
         size = parse_bytes(memory)
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         size = 0
     if size <= 0:
         raise FastspecError(f"memory must be a size such as 2GB or 512MiB, not {memory!r}")

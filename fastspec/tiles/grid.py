@@ -10,7 +10,7 @@ import numpy as np
 from fastspec.io.raster import Raster
 from fastspec.tiles.chunk_cache import chunk_shape, has_large_chunks
 
-Size = tuple[int, int]
+type Size = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Tile:
     def pixels(self) -> int:
         return self.shape[0] * self.shape[1]
 
-    def shifted(self, down: int, right: int) -> "Tile":
+    def shifted(self, down: int, right: int) -> Tile:
         return Tile(
             slice(self.rows.start + down, self.rows.stop + down),
             slice(self.columns.start + right, self.columns.stop + right),

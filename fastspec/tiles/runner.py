@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import closing, contextmanager
 from functools import partial
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import cloudpickle
@@ -21,8 +21,6 @@ from fastspec.io.raster import Raster
 from fastspec.tiles import budget
 from fastspec.tiles.cluster import current_client
 from fastspec.tiles.grid import Grid, cut
-
-Result = TypeVar("Result")
 
 TASKS_AHEAD = 16  # For each thread, so that one slow task leaves no core idle.
 SMALLEST_TILE = 256
@@ -49,7 +47,7 @@ class Runner:
         self.progress = progress
 
     @classmethod
-    def inline(cls, memory: int) -> "Runner":
+    def inline(cls, memory: int) -> Runner:
         """A runner for use inside a task: it works on the calling thread."""
         runner = cls(1, memory, progress=False)
         runner.client, runner.threads = None, 1
@@ -69,7 +67,7 @@ class Runner:
             raise budget.over_budget(rasters, int(fixed + 2**14 * per_pixel), self.memory)
         return cut(rasters, min(pixels, most), most=most)
 
-    def map(
+    def map[Result](
         self,
         function: Callable[[Any, Any], Result],
         shared: Any,

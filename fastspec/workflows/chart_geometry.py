@@ -48,7 +48,7 @@ class Placement:
         """(patches, 4, 2): the corners of what is sampled."""
         return project(self.homography, self.cells[:, None] + SAMPLED * _SQUARE)
 
-    def flips(self) -> Iterator[tuple["Placement", np.ndarray]]:
+    def flips(self) -> Iterator[tuple[Placement, np.ndarray]]:
         """Itself and its three mirror images, each with the order in which it takes this one's patches."""
         order = np.arange(self.rows * self.columns).reshape(self.rows, self.columns)
         for down, across in (1, 1), (-1, -1), (1, -1), (-1, 1):
@@ -72,7 +72,7 @@ def from_corners(corners: Any, rows: int, columns: int) -> list[Placement]:
     """The grid within four corners, which may come in any order: lengthways and sideways."""
     try:
         points = np.array(corners, np.float64).reshape(4, 2)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise FastspecError("corners are four pairs of x and y, in pixels from the top left") from None
     offsets = points - points.mean(0)
     points = points[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]

@@ -69,7 +69,7 @@ class Patches:
     unevenness: np.ndarray
     """How far apart the quarters of a patch are, in linear values."""
 
-    def __getitem__(self, order: np.ndarray) -> "Patches":
+    def __getitem__(self, order: np.ndarray) -> Patches:
         return Patches(self.light[order], self.clipped[order], self.unevenness[order])
 
 

@@ -52,7 +52,7 @@ class ImageScore:
     comparison: Comparison = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, comparison: Comparison, exposure: float, errors: Errors, saturated: int) -> "ImageScore":
+    def of(cls, comparison: Comparison, exposure: float, errors: Errors, saturated: int) -> ImageScore:
         figures: dict[str, Any] = {**errors.means(), **errors.counts(), "saturated": saturated}
         return cls(comparison.scene.name, exposure, **figures, comparison=comparison)
 
@@ -87,7 +87,7 @@ class Evaluation(Mapping[str, float]):
     def exposures(self) -> tuple[float, ...]:
         return tuple(dict.fromkeys(score.exposure for score in self.scores))
 
-    def at(self, exposure: float) -> "Evaluation":
+    def at(self, exposure: float) -> Evaluation:
         if exposure not in self.exposures:
             raise FastspecError(f"exposure {exposure:g} was not scored: add it to exposures=")
         return replace(self, scores=tuple(score for score in self.scores if score.exposure == exposure))

@@ -87,7 +87,7 @@ def as_region(region: Any, raster: Raster) -> Tile:
     try:
         rows, columns = (slice(None),) * 2 if region is None else region
         window = Tile(_span(rows, raster.shape[0]), _span(columns, raster.shape[1]))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise FastspecError(
             f"the region must be rows and columns within the image's {raster.shape[0]} x {raster.shape[1]}, "
             f"each from a start to a later stop, not {region!r}"

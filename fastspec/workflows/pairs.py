@@ -56,7 +56,7 @@ class _Draw:
     keys: np.ndarray
 
     @classmethod
-    def lowest(cls, draws: list["_Draw"], count: int) -> "_Draw":
+    def lowest(cls, draws: list[_Draw], count: int) -> _Draw:
         keys = np.concatenate([draw.keys for draw in draws])
         rows = np.argsort(keys)[:count]
         return cls(Pairs.join([draw.pairs for draw in draws])[rows], keys[rows])

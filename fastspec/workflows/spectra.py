@@ -90,7 +90,7 @@ class Spectra:
                 )
         return np.array([raster.read(slice(y, y + 1), slice(x, x + 1))[0, 0] for x, y in points])
 
-    def truth(self, source: Any, scale: float | None = None) -> "Spectra":
+    def truth(self, source: Any, scale: float | None = None) -> Spectra:
         """A cube of the same pixels, on these wavelengths."""
         cube = open_cube(source, wavelengths=self.wavelengths, scale=scale)
         if cube.shape[:2] != self.raster.shape[:2]:
@@ -104,7 +104,7 @@ class Spectra:
             check_reflectance(cube)
         return replace(self, raster=cube, predictor=None)
 
-    def errors(self, truth: "Spectra") -> Raster:
+    def errors(self, truth: Spectra) -> Raster:
         """Each pixel's errors, a plane for each of `metrics.SPECTRAL`."""
         return computed(truth.raster, _Errors(truth.raster, self.through(None)), len(SPECTRAL))
 

@@ -33,7 +33,7 @@ class View:
     readonly: bool
     owner: Any
 
-    def __getitem__(self, index: tuple[int, ...]) -> "View":
+    def __getitem__(self, index: tuple[int, ...]) -> View:
         if not index:
             return self
         address = self.address + sum(i * stride for i, stride in zip(index, self.strides))
@@ -84,7 +84,7 @@ class Library:
         strides = tuple(c_int64(dtype.itemsize * step).value for step in steps)
         return View(own.ptr, shape, strides, dtype, own.device_id, own.readonly, own)
 
-    def readable(self) -> "Library":
+    def readable(self) -> Library:
         """Itself, or a float32 copy if NumPy has no such type."""
         return self
 

@@ -10,7 +10,7 @@ from fastspec.kernels.pipeline import Decoding
 from fastspec.kernels.pixels import decode
 from fastspec.kernels.simd.memory import Planes, pointer_at, thread_planes
 
-Place = tuple[int, int, int]
+type Place = tuple[int, int, int]
 """An image of a stack, a row and a column."""
 
 

@@ -19,7 +19,7 @@ LANES = 16 if "+avx512f" in _FEATURES else 8
 I32 = ir.IntType(32)
 _FLUSH_DENORMALS = 0x8040
 
-TypedCode = tuple[Any, Callable[..., Any]]
+type TypedCode = tuple[Any, Callable[..., Any]]
 
 
 def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:

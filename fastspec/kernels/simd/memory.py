@@ -1,7 +1,7 @@
 """Moving vectors to and from memory. `place` is a pointer, planes, or a contiguous array taken as flat."""
 
 import operator
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -14,9 +14,9 @@ from fastspec.kernels.simd.vectors import VectorType, as_vector, llvm_suffix, sh
 BLOCK = 64
 """The pixels that go through the pipeline together, few enough that their features stay in L1."""
 
-Planes: TypeAlias = Any
+type Planes = Any
 """Rows of one value per pixel of a block: `planes[row]` is a vector, and `planes[row, pixel]` a scalar."""
-Pointer: TypeAlias = Any
+type Pointer = Any
 
 
 class PlanesType(types.Type):

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -12,7 +12,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from fastspec.kernels.simd.machine import I32, TypedCode, call_llvm, emits_for_gpu
 
-Vector: TypeAlias = Any
+type Vector = Any
 """For annotating jitted functions. Vectors exist only inside them."""
 
 

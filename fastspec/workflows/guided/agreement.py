@@ -22,7 +22,7 @@ _COMPONENTS = 3, 8
 """The fewest and the most that are compared. With few cells, many would match anything."""
 _MIRRORS = {"upside down": (1, 3), "mirrored left to right": (2, 4), "turned by 180 degrees": (1, 2, 3, 4)}
 
-Shift = tuple[float, float]
+type Shift = tuple[float, float]
 """How far down and to the right things lie in the guide, in cells."""
 
 
@@ -83,11 +83,11 @@ class Comparison:
     guide_planes: np.ndarray
 
     @classmethod
-    def of(cls, sample: Sample) -> "Comparison":
+    def of(cls, sample: Sample) -> Comparison:
         planes = _components(sample.spectra[..., sample.bands])
         return cls(_edges(_components(sample.colours)), _edges(planes), planes)
 
-    def with_colours(self, colours: np.ndarray) -> "Comparison":
+    def with_colours(self, colours: np.ndarray) -> Comparison:
         return replace(self, image=_edges(_components(colours)))
 
     @property

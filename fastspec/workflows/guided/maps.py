@@ -25,7 +25,7 @@ class Fitting:
     """(channels, bands): one linear map for the whole field. It settles what a neighbourhood leaves open."""
     ridge: float = float(RIDGES[1])
 
-    def read_out(self, matrix: np.ndarray) -> "Fitting":
+    def read_out(self, matrix: np.ndarray) -> Fitting:
         """The fitting for `spectra @ matrix`. An output that needs an empty band is empty."""
         empty = np.isnan(self.prior[0])
         prior = np.where(matrix[empty].any(0), np.nan, np.nan_to_num(self.prior) @ matrix)

@@ -20,7 +20,7 @@ WINDOW_BYTES = 8 * 2**20
 WORKING_BYTES = 4 * MAP_BYTES + 3 * WINDOW_BYTES
 """What a thread takes, at most, for maps, their equations, and the cells under its tile."""
 
-Axis = tuple[np.ndarray, np.ndarray]
+type Axis = tuple[np.ndarray, np.ndarray]
 
 
 def _between_cells(span: slice, fine: int, coarse: int, shift: float) -> Axis:
