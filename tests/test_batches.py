@@ -30,6 +30,7 @@ def found(folder):
     return {str(path.relative_to(folder)) for path in Path(folder).rglob("*.zarr")}
 
 
+@pytest.mark.filterwarnings("error:Consolidated metadata")
 @pytest.mark.parametrize("large", [batch.LARGE_PIXELS, 22 * 30])
 def test_each_image_gets_its_own_cube_once(monkeypatch, large):
     monkeypatch.setattr(batch, "LARGE_PIXELS", large)

@@ -3,20 +3,18 @@
 import difflib
 import functools
 import re
-import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
 import numpy as np
 
-from fastspec.errors import FastspecError
+from fastspec.errors import FastspecError, ignoring_warnings
 
 
 @functools.cache
 def colour_science() -> ModuleType:
     """The `colour` package, whose import is slow, warns, and changes how NumPy prints."""
-    with warnings.catch_warnings(), np.printoptions():
-        warnings.simplefilter("ignore")
+    with ignoring_warnings(), np.printoptions():
         import colour
 
     return colour

@@ -1,7 +1,6 @@
 """ENVI cubes: a text header beside a flat file. Spectral Python parses the header."""
 
 import tempfile
-import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastspec.colour.encoding import Encoding
-from fastspec.errors import FastspecError, needs_extra
+from fastspec.errors import FastspecError, ignoring_warnings, needs_extra
 from fastspec.io.conventions import QUANTITIES, with_no_data, with_scale, with_wavelengths
 from fastspec.io.flat import FlatArray
 from fastspec.io.geotiff import gdal_georeference
@@ -62,8 +61,7 @@ def read_header(location: Location) -> dict[str, Any]:
 
     # Spectral Python reads only local files, in the locale's encoding. Beyond ASCII, only "µm" matters.
     text = location.read_bytes().replace(b"\xb5", b"u").replace(b"\xce\xbc", b"u").decode("ascii", "ignore")
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Parameters with non-lowercase names")
+    with tempfile.TemporaryDirectory() as folder, ignoring_warnings("Parameters with non-lowercase names"):
         copy = Path(folder, "copy.hdr")
         copy.write_text(text.lstrip())
         return {key.lower(): value for key, value in envi.read_envi_header(str(copy)).items()}

@@ -1,7 +1,6 @@
 """What GDAL adds to a TIFF: a georeference, a no-data value, and metadata for each band."""
 
 import re
-import warnings
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from xml.sax.saxutils import unescape
 
 import numpy as np
 
-from fastspec.errors import needs_extra
+from fastspec.errors import ignoring_warnings, needs_extra
 from fastspec.io.conventions import QUANTITIES, with_no_data, with_scale, with_wavelengths
 from fastspec.io.location import Location
 from fastspec.io.raster import Georeference, Raster
@@ -52,10 +51,9 @@ def gdal_georeference(location: Location, driver: str | None = None) -> Georefer
         return location.open()
 
     source, opener = (Path(location.address), None) if location.is_local else ("remote", open_remote)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        with rasterio.open(source, driver=driver, opener=opener) as dataset:
-            crs, transform = dataset.crs, dataset.transform
+    quietly = ignoring_warnings(category=rasterio.errors.NotGeoreferencedWarning)
+    with quietly, rasterio.open(source, driver=driver, opener=opener) as dataset:
+        crs, transform = dataset.crs, dataset.transform
     if not crs and transform.is_identity:
         return None
     return Georeference(crs.to_wkt() if crs else None, transform.to_gdal())
@@ -68,8 +66,7 @@ def write_placed_pixel(path: Path, driver: str, georeference: Georeference) -> N
 
     crs = rasterio.crs.CRS.from_wkt(georeference.crs) if georeference.crs else None
     transform = rasterio.Affine.from_gdal(*georeference.transform)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+    with ignoring_warnings(category=rasterio.errors.NotGeoreferencedWarning):
         rasterio.open(path, "w", driver, 1, 1, 1, crs, transform, "uint16").close()
 
 

@@ -1,6 +1,5 @@
 """The metadata of a Zarr cube, in the conventions that xarray, CF and GDAL follow."""
 
-import warnings
 from typing import Any
 
 import numcodecs
@@ -8,6 +7,7 @@ import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, GzipCodec, ZstdCodec
 
+from fastspec.errors import ignoring_warnings
 from fastspec.io.destination import Layout
 from fastspec.io.placement import cf_attributes, pixel_centres
 
@@ -68,9 +68,8 @@ def cube_metadata(layout: Layout, attributes: dict[str, Any]) -> dict[str, bytes
     )
     for name in layout.maps:
         _add(group, name, ("y", "x"), placed, shape=(rows, columns), **array_settings(layout, name))
-    with warnings.catch_warnings():
-        # Zarr says that version 3 does not specify this yet; xarray complains if it is missing.
-        warnings.filterwarnings("ignore", "Consolidated metadata")
+    # Zarr says that version 3 does not specify this yet; xarray complains if it is missing.
+    with ignoring_warnings("Consolidated metadata"):
         zarr.consolidate_metadata(files)
     return {key: buffer.to_bytes() for key, buffer in files.items()}
 

@@ -1,13 +1,12 @@
 """Finding squares in a photograph, and measuring the light in them."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from fastspec.colour.catalogue import colour_science
-from fastspec.errors import needs_extra
+from fastspec.errors import ignoring_warnings, needs_extra
 from fastspec.io.raster import Raster
 from fastspec.tiles.runner import Runner
 from fastspec.workflows.chart_geometry import SAMPLED, Placement, project
@@ -39,8 +38,7 @@ def balanced_preview(photo: Raster, runner: Runner) -> Preview:
 def find_squares(preview: Preview) -> np.ndarray:
     """The (n, 4, 2) corners of all that look like patches, by colour-checker-detection's segmentation."""
     colour_science()
-    with needs_extra("chart", "finding a chart without --corners"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with needs_extra("chart", "finding a chart without --corners"), ignoring_warnings():
         from colour_checker_detection import segmenter_default
         from cv2 import INTER_AREA, INTER_CUBIC
 
