@@ -4,7 +4,6 @@ import pickle
 from dataclasses import replace
 
 import dask.array as da
-import gpus
 import naive
 import numpy as np
 import pytest
@@ -41,7 +40,6 @@ CASES = {
     "A+": (APlus(anchors=200), {}),
     "A+ 3x3": (APlus(anchors=60, neighbourhood=3), {}),
     "A+, 6 channels": (APlus(anchors=300), {"channels": 6}),
-    "A+, physical": (APlus(anchors=200), {"physical": True}),
     "A++": (APlusPlus(anchors=300, neighbours=256), {}),
     "sparse coding": (SparseCoding(atoms=200), {}),
     "sparse coding, 6 channels": (SparseCoding(atoms=200), {"channels": 6}),
@@ -72,17 +70,6 @@ def image(model):
     return scene(10, (21, 83), model.channels)[0]
 
 
-@pytest.fixture(params=["cpu", "gpu"])
-def predict(request, model):
-    """`predict(model, image, **options)` on one device, from NumPy to NumPy."""
-    if request.param == "cpu":
-        return fastspec.Model.predict
-    gpu = gpus.find()
-    if not model.method.runs_on_gpu:
-        pytest.skip("this method does not run on a GPU")
-    return lambda model, image, **options: gpu.fetch(model.predict(gpu.put(image), **options))
-
-
 def agree(model, spectra, expected, tolerance=2e-4):
     assert_close(spectra, expected, tolerance, 0.998 if isinstance(model.method, PIECEWISE) else 1)
 
@@ -94,11 +81,11 @@ def test_every_method_is_here():
     assert {type(method).__name__ for method, _ in CASES.values()} == ours
 
 
-def test_agrees_with_the_float64_reference(model, image, predict):
-    agree(model, predict(model, image), naive.predict(model, image))
+def test_agrees_with_the_float64_reference(model, image):
+    agree(model, model.predict(image), naive.predict(model, image))
 
 
-def test_agrees_on_random_weights_and_wild_pixels(model, predict):
+def test_agrees_on_random_weights_and_wild_pixels(model):
     random = np.random.default_rng(0)
     name = next(name for name in ("weights", "maps", "atoms", "nodes", "spectra") if name in model.arrays)
     changed = replace(model, arrays={**model.arrays, name: random.random(model.arrays[name].shape)})
@@ -106,9 +93,9 @@ def test_agrees_on_random_weights_and_wild_pixels(model, predict):
     if (
         model.program.constrain
     ):  # No spectrum has most of these colours, and the search for one amplifies rounding.
-        assert predict(changed, image).min() >= 0
+        assert changed.predict(image).min() >= 0
         image = scene(12, (9, 70))[0]
-    agree(model, predict(changed, image), naive.predict(changed, image))
+    agree(model, changed.predict(image), naive.predict(changed, image))
 
 
 def test_learns_something(model):
@@ -120,8 +107,8 @@ def test_learns_something(model):
 
 
 @pytest.mark.parametrize("exposure", [1e-3, 0.37, 1e3])
-def test_exposure_invariance_holds_just_where_it_is_claimed(model, image, exposure, predict):
-    scaled, expected = predict(model, image * np.float32(exposure)), predict(model, image)
+def test_exposure_invariance_holds_just_where_it_is_claimed(model, image, exposure):
+    scaled, expected = model.predict(image * np.float32(exposure)), model.predict(image)
     if model.white_balance:
         agree(model, scaled, expected)
     elif model.method.exposure_invariant:
@@ -139,21 +126,6 @@ def test_any_layout_and_thread_count_give_the_same(model, image):
     np.testing.assert_array_equal(model.predict(large, out=band_first), expected)
     np.testing.assert_array_equal(model.predict(np.asfortranarray(large), out=with_gaps[..., 2:33]), expected)
     assert not with_gaps[..., :2].any() and not with_gaps[..., 33:].any()
-
-
-def test_a_gpu_agrees_with_the_processor_in_any_layout_or_refuses(model, image):
-    gpu, expected = gpus.find(), model.predict(image)
-    if not model.method.runs_on_gpu:
-        with pytest.raises(fastspec.FastspecError, match=f"{type(model.method).__name__} does not run on"):
-            model.predict(gpu.put(image))
-        return
-    planar = gpu.put(image.transpose(2, 0, 1)).transpose(1, 2, 0)
-    band_first = gpu.put(np.zeros((31, *image.shape[:2]), np.float32)).transpose(1, 2, 0)
-    with_gaps = gpu.put(np.zeros((*image.shape[:2], 40), np.float32))
-    agree(model, gpu.fetch(model.predict(planar)), expected)
-    agree(model, gpu.fetch(model.predict(gpu.put(image), out=band_first)), expected)
-    agree(model, gpu.fetch(model.predict(planar, out=with_gaps[..., 2:33])), expected)
-    assert not gpu.fetch(with_gaps)[..., [0, 1, *range(33, 40)]].any()
 
 
 def test_any_interface_and_tiling_give_the_same(model, image, tmp_path):
@@ -186,39 +158,39 @@ def test_saved_and_pickled_models_predict_identically(model, image, tmp_path):
         assert (copy.digest, copy.method) == (model.digest, model.method)
 
 
-def test_a_read_out_equals_that_of_the_full_cube(model, image, predict):
-    cube, light = predict(model, image).astype(float), np.linspace(0.5, 1.5, 31)
+def test_a_read_out_equals_that_of_the_full_cube(model, image):
+    cube, light = model.predict(image).astype(float), np.linspace(0.5, 1.5, 31)
     np.testing.assert_allclose(
-        predict(model, image, bands=[450, 455, 700]),
+        model.predict(image, bands=[450, 455, 700]),
         np.dstack([cube[..., 5], cube[..., 5:7].mean(-1), cube[..., 30]]),
         atol=2e-4 * cube.max(),
     )
-    assert_close(predict(model, image, light=light), cube * light)
-    assert_close(predict(model, image, camera=camera(5), light=light), cube * light @ camera(5))
+    assert_close(model.predict(image, light=light), cube * light)
+    assert_close(model.predict(image, camera=camera(5), light=light), cube * light @ camera(5))
 
 
-def test_black_and_negative_pixels_give_finite_spectra(model, image, predict):
+def test_black_and_negative_pixels_give_finite_spectra(model, image):
     image[:4], image[10, 10, :3], image[11, 11], image[12, 12] = 0, (-0.029, 0.249, 0.383), -0.01, 1e-42
-    spectra = predict(model, image)
+    spectra = model.predict(image)
     assert np.isfinite(spectra).all()
     assert not (model.method.exposure_invariant and spectra[:3].any())
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
-def test_a_pixel_with_no_data_touches_nothing_beyond_the_halo(model, image, bad, predict):
+def test_a_pixel_with_no_data_touches_nothing_beyond_the_halo(model, image, bad):
     gains = {"gains": [2, 2, 2]} if model.white_balance else {}
-    expected, reach = predict(model, image, **gains), model.halo
+    expected, reach = model.predict(image, **gains), model.halo
     image[5, 63, 1] = bad
     expected[5 - reach : 6 + reach, 63 - reach : 64 + reach] = np.nan
-    np.testing.assert_array_equal(predict(model, image, **gains), expected)
+    np.testing.assert_array_equal(model.predict(image, **gains), expected)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (0, 5), (3, 0), (1, 63), (2, 65), (130, 1)])
-def test_odd_sizes(model, shape, predict):
+def test_odd_sizes(model, shape):
     if model.white_balance:
         model = replace(model, white_balance=False)
     image = np.random.default_rng(1).uniform(0.1, 0.5, (*shape, model.channels)).astype(np.float32)
-    spectra = predict(model, image)
+    spectra = model.predict(image)
     assert spectra.shape == (*shape, 31)
     if image.size:
         assert_close(spectra, naive.predict(model, image))

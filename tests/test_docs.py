@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gpus
 import pytest
 from matplotlib import cbook
 
@@ -21,9 +20,6 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
-    if page.name == "gpu.md":
-        gpus.find()
-        pytest.importorskip("torch")
     shutil.copy(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False), tmp_path / "photo.jpg")
     shell = "import subprocess; subprocess.run(['bash', '-ec', {!r}], check=True)"
     steps = [code if language == "python" else shell.format(code) for language, code in examples(page)]

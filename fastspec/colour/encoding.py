@@ -6,40 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastspec.errors import FastspecError
-from fastspec.kernels.compiling import Fields
-from fastspec.kernels.maths import root
-from fastspec.kernels.pipeline import Decoding, Formula, Pipeline, Program
+from fastspec.kernels.pipeline import Decoding, Pipeline, Program
 from fastspec.kernels.pixels import KINDS
-from fastspec.kernels.simd.memory import Planes
-from fastspec.kernels.simd.vectors import where
 
 CURVES = ("linear", "srgb")
-_TOE, _SLOPE, _OFFSET = 0.04045, 12.92, 0.055
-"""The sRGB curve is a line up to its toe, and then a power of 2.4."""
 
 
 def srgb_to_linear(code: ArrayLike) -> np.ndarray:
     """The decoding of IEC 61966-2-1, for codes scaled to [0, 1]."""
     code = np.asarray(code, np.float64)
-    return np.where(code <= _TOE, code / _SLOPE, ((np.maximum(code, 0) + _OFFSET) / (1 + _OFFSET)) ** 2.4)
+    return np.where(code <= 0.04045, code / 12.92, ((np.maximum(code, 0) + 0.055) / 1.055) ** 2.4)
 
 
 def linear_to_srgb(light: ArrayLike) -> np.ndarray:
     """The inverse of `srgb_to_linear`."""
     light = np.asarray(light, np.float64)
-    curved = (1 + _OFFSET) * np.maximum(light, 0) ** (1 / 2.4) - _OFFSET
-    return np.where(light <= _TOE / _SLOPE, light * _SLOPE, curved)
-
-
-def _linearise(planes: Planes, tables: Fields) -> None:
-    """For the kernel, where there are too many codes for a table."""
-    for c in range(len(tables.dark)):
-        value = planes[c] * tables.unit
-        if tables.srgb:
-            base = (value + _OFFSET) * (1 / (1 + _OFFSET))
-            half_power = base * root(base, 5)
-            value = where(value <= _TOE, value * (1 / _SLOPE), half_power * half_power)
-        planes[c] = value - tables.dark[c]
+    return np.where(light <= 0.0031308, light * 12.92, 1.055 * np.maximum(light, 0) ** (1 / 2.4) - 0.055)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +79,10 @@ class Encoding:
         return dtype.kind == "u" and dtype.itemsize <= 2
 
     def _needs_numpy(self, dtype: np.dtype) -> bool:
-        """The kernel applies a file's own curve only through a table of every code."""
-        return isinstance(self.curve, np.ndarray) and not self._is_tabulated(dtype)
+        """The kernel applies a curve and a dark level only through a table of every code."""
+        return not self._is_tabulated(dtype) and (
+            isinstance(self.curve, np.ndarray) or self.curve == "srgb" or self.dark is not None
+        )
 
     def decoding(
         self, dtype: np.dtype, channels: int, alpha: bool = False, gains: np.ndarray | None = None
@@ -113,26 +97,20 @@ class Encoding:
                 f"{dtype} pixels have no usual full scale: give white_level, or use uint8, uint16 or floats"
             )
         matrix = np.eye(channels) if self.matrix is None else self.matrix
-        curve, linearise, bright = np.zeros((0, 0)), None, 1.0
+        curve = np.zeros((0, 0))
+        bright = 1.0
         if self._is_tabulated(dtype):
             codes = np.arange(256**dtype.itemsize).astype(dtype)
             curve = self._less_dark(np.broadcast_to(codes[:, None], (len(codes), channels))).T
             bright = float(np.float32(curve[:, min(round(self.full_scale(dtype)), len(codes) - 1)].min()))
             curve = np.vstack([curve, codes]) if alpha else curve
-        elif self._needs_numpy(dtype):
-            pass
-        elif self.curve == "srgb" or self.dark is not None:
-            dark = np.zeros(channels, np.float32) + (0 if self.dark is None else np.float32(self.dark))
-            tables = {"unit": 1 / self.full_scale(dtype), "srgb": int(self.curve == "srgb"), "dark": dark}
-            linearise, bright = Formula(_linearise, tables), 1 - float(dark.max()) - 1e-6
-        else:
+        elif not self._needs_numpy(dtype):
             matrix, bright = matrix / self.full_scale(dtype), self.full_scale(dtype)
         if gains is not None:
             matrix = gains[:, None] * matrix
         # Floats have no ceiling, so they are never counted as saturated.
         bright = np.inf if dtype.kind == "f" else bright
-        mixes = not np.array_equal(matrix, np.eye(channels))
-        return Decoding(curve, linearise, matrix if mixes else None, alpha, bright)
+        return Decoding(curve, None if np.array_equal(matrix, np.eye(channels)) else matrix, alpha, bright)
 
     def readable(self, pixels: np.ndarray, alpha: bool = False) -> np.ndarray:
         """The pixels themselves if the kernel can read them, and otherwise a copy that it can."""

@@ -6,21 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastspec.errors import FastspecError
-from fastspec.kernels.compiling import inline, kernel
+from fastspec.kernels.compiling import kernel
 from fastspec.kernels.simd.memory import load
-from fastspec.kernels.simd.vectors import Vector, convert, like, total, where
+from fastspec.kernels.simd.vectors import convert, like, total, where
 
 ORDER = 5
 _LEAST_CONTRAST = 0.02
 _STEP = 16
-
-
-@inline
-def powers(linear: Vector) -> tuple[Vector, Vector, Vector, Vector]:
-    """What `Shades` sums, in float64."""
-    value = convert(linear, np.float64)
-    x = max(value, 0)
-    return where(value == value, like(x, 1), 0), x, x * x, (x * x) * (x * x) * x
 
 
 @kernel
@@ -28,8 +20,10 @@ def _add_powers(planes: np.ndarray, sums: np.ndarray) -> None:
     for c in range(len(planes)):
         count = first = second = fifth = like(load(sums, 0, _STEP), 0)
         for i in range(0, planes.shape[1], _STEP):
-            own = powers(load(planes[c], i, _STEP))
-            count, first, second, fifth = count + own[0], first + own[1], second + own[2], fifth + own[3]
+            value = convert(load(planes[c], i, _STEP), np.float64)
+            x = max(value, 0)
+            count += where(value == value, like(x, 1), 0)
+            first, second, fifth = first + x, second + x * x, fifth + (x * x) * (x * x) * x
         sums[0, c] = total(count)
         sums[1, c] = total(first)
         sums[2, c] = total(second)

@@ -170,8 +170,6 @@ def drive(plan: Fields, image: Fields, out: Fields) -> None:
                     prefetch(row + 2 * out.row_stride + x * out.column_stride)
                     prefetch(row + 2 * out.row_stride + right * out.column_stride)
                 read(plan, image, image.top + y + halo, image.left + x - halo, raw)
-                if plan.linearise:
-                    call(plan.linearise, (scratch + plan.raw, plan.linearise_tables))
                 missing, bright = decode(plan, raw, planes_at(newest, np.float32))
                 if 0 <= y + halo < out.rows:
                     own = ((2 << (pixels - 1)) - 1) << halo

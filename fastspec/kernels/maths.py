@@ -7,7 +7,6 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from fastspec.kernels.compiling import inline
-from fastspec.kernels.simd.machine import on_gpu
 from fastspec.kernels.simd.vectors import Vector, convert, like, reinterpret, where
 
 
@@ -46,17 +45,9 @@ def _scale(x: Vector, rounded: Vector) -> Vector:
 
 
 @inline
-def nan_unless_finite(value: Vector, source: Vector) -> Vector:
-    """Passes no data on. `value + source * 0` would not: NVIDIA's compiler folds it if value is constant."""
-    return where(abs(source) < math.inf, value, math.nan)
-
-
-@inline
 def exp2(x: Vector) -> Vector:
     """2 ** x for x below 127. Results never fall below 2 ** -100."""
     x = max(x, -100)
-    if on_gpu():  # It has an instruction for this.
-        return math.exp2(x)
     rounded = x + _ROUNDER
     return _scale(_horner(_EXP2_SERIES, x - (rounded - _ROUNDER)), rounded)
 

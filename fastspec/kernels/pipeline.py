@@ -28,12 +28,6 @@ class Formula:
     tables: Mapping[str, Any]
     rows: int = 0
     """The rows that it uses in its first planes, where that is more than it is given."""
-    spare: int = 0
-    """The values that it uses after those rows, however many pixels a row has."""
-
-    def room(self, pixels: int) -> int:
-        """The rows that hold both, where a row has this many pixels."""
-        return self.rows + -(-self.spare // pixels)
 
 
 @dataclass(frozen=True)
@@ -84,14 +78,12 @@ class Program:
         return self.bands if self.readout is None else self.readout.shape[1]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Decoding:
     """How stored pixels become the linear channels that a program takes."""
 
     curve: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
     """(planes, codes): the linear value of every code of an integer type. Floats do not use it."""
-    linearise: Formula | None = None
-    """For floats in place of the curve: `linearise(planes, tables)` changes the channels in place."""
     matrix: np.ndarray | None = None
     alpha: bool = False
     bright: float = np.inf
@@ -168,7 +160,7 @@ class Pipeline:
     def _scratch_rows(self) -> dict[str, int]:
         """The parts of the scratch memory, after the counts. Spare rows take vectors that overrun."""
         program, side = self.program, 1 + 2 * self.program.halo
-        working = [formula.room(BLOCK) for formula in (program.locate, program.constrain) if formula]
+        working = [formula.rows for formula in (program.locate, program.constrain) if formula]
         outputs = _whole_vectors(max(program.bands, program.size)) + 1
         return {
             "raw": program.channels + 1,
@@ -192,7 +184,6 @@ class Pipeline:
             "halo": program.halo,
             "slot": self._slot_rows * _PLANE_BYTES,
             "depth": program.depth,
-            **self._link("linearise", decoding.linearise, FLOAT_PLANES),
             **self._link("expand", program.expand, FLOAT_PLANES),
             **self._link("locate", program.locate, FLOAT_PLANES, INDEX_PLANES, FLOAT_PLANES),
             **self._link("survey", program.survey, FLOAT_PLANES, FLOAT_PLANES),
@@ -279,7 +270,7 @@ def located(program: Program, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """The (pixels, depth) nodes and shares that a program's `locate` finds, for fitting its weights."""
     formula, blocks = program.locate, -(-len(pixels) // BLOCK)
     assert formula is not None
-    planes = np.zeros((blocks, max(formula.room(BLOCK), program.channels), BLOCK), np.float32)
+    planes = np.zeros((blocks, max(formula.rows, program.channels), BLOCK), np.float32)
     planes[:, : program.channels] = np.resize(pixels, (blocks, BLOCK, program.channels)).mT
     nodes, shares = (np.empty((blocks, program.depth, BLOCK), dtype) for dtype in (np.int32, np.float32))
     tables = Record(**formula.tables)

@@ -79,7 +79,7 @@ def decode(plan: Fields, raw: Planes, pixel: Planes) -> tuple[int, int]:
         if len(plan.matrix):
             value = poison
             for other in range(plan.channels):
-                value += plan.matrix[c][other] * raw[other]
+                value += plan.matrix[c, other] * raw[other]
             pixel[c] = value
         else:
             pixel[c] = raw[c] + poison

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastspec.kernels.compiling import Fields, inline, kernel
-from fastspec.kernels.simd.machine import on_gpu
-from fastspec.kernels.simd.memory import Planes, lanes_for, load, pixels_in, store
+from fastspec.kernels.simd.memory import BLOCK, Planes, load, store
 from fastspec.kernels.simd.vectors import Vector, bits, convert, count_bits, like, lowest, where
 
 SIDE = 512
@@ -18,6 +17,7 @@ SIDE = 512
 MARGIN = 0.25
 """How far the grid reaches beyond the chromaticities of positive channels."""
 LEAF = 16
+_FEW = 16
 _BOX_AXES = 6
 _FAR = 1e15
 _NONE = (2**31 - 1) << 32
@@ -51,8 +51,7 @@ def normalise(planes: Planes, first: int, size: int) -> None:
         squared += (planes[i] * factor) * (planes[i] * factor)
     factor /= math.sqrt(max(squared, 1e-12))
     for i in range(first, first + size):
-        # The 0 stops a GPU from fusing this product into what follows, which would round differently.
-        planes[i] = planes[i] * factor + 0
+        planes[i] *= factor
 
 
 @inline
@@ -63,9 +62,8 @@ def _lowest_bit(mask: int) -> int:
 @inline
 def _distances(planes: Planes, first: int, p: int, at: int, places: np.ndarray) -> Vector:
     """From one pixel to the next few candidates."""
-    x = load(places[0], at, lanes_for(planes)) - planes[first, p]
-    y = load(places[1], at, lanes_for(planes)) - planes[first + 1, p]
-    z = load(places[2], at, lanes_for(planes)) - planes[first + 2, p]
+    x, y = load(places[0], at, _FEW) - planes[first, p], load(places[1], at, _FEW) - planes[first + 1, p]
+    z = load(places[2], at, _FEW) - planes[first + 2, p]
     return x * x + y * y + z * z
 
 
@@ -79,23 +77,21 @@ def search_grid(planes: Planes, first: int, nodes: Planes, tables: Fields) -> No
     u, v = math.floor(x * scale + offset), math.floor(y * scale + offset)
     inside = (min(u, v) >= 0) & (max(u, v) < SIDE) & (x + y + z > 1e-6)
     nodes[0] = convert(where(inside, u * SIDE + v, where(black, 0, SIDE * SIDE)), np.int32)
-    for p in range(pixels_in(planes)):  # A loop of its own, so that these cache misses overlap.
+    for p in range(BLOCK):  # A loop of its own, so that these cache misses overlap.
         nodes[1, p], nodes[2, p] = tables.spans[np.uint32(nodes[0, p])]
-    for p in range(pixels_in(planes)):
-        at, stop, best = np.uint64(nodes[1, p]), np.uint64(nodes[2, p]), (_NONE, _NONE, _NONE)
-        if on_gpu() and tables.count == 1:  # It loads four values at once only from a multiple of four.
-            at -= at % np.uint64(4)
+    for p in range(BLOCK):
+        at, stop, best = np.uint64(nodes[1, p]), nodes[2, p], (_NONE, _NONE, _NONE)
         while at < stop:
             distances = _distances(planes, first, p, at, tables.places)
-            if tables.count == 1:  # Candidates past either end are other cells', and do no harm.
+            if tables.count == 1:  # Candidates past the end are other cells', and do no harm.
                 least = lowest(distances)
                 winner = tables.candidates[at + np.uint64(_lowest_bit(bits(distances == least)))]
                 best = min(best[0], _rank(least, winner)), _NONE, _NONE
             else:
-                store(planes, (first + 3) * pixels_in(planes), distances)
-                for i in range(min(np.int64(stop - at), lanes_for(planes))):
+                store(planes, (first + 3) * BLOCK, distances)
+                for i in range(min(stop - np.int64(at), _FEW)):
                     best = _insert(best, _rank(planes[first + 3, i], tables.candidates[np.int64(at) + i]))
-            at += np.uint64(lanes_for(planes))
+            at += np.uint64(_FEW)
         _record(nodes, p, best)
 
 
@@ -142,8 +138,7 @@ def grid_tables(anchors: np.ndarray, count: int) -> dict[str, Any]:
     sizes, count_all = np.diff(starts).astype(np.int64), len(anchors)
     own = np.where(sizes > 1, sizes, 0)
     begins = np.where(sizes > 1, count_all + own.cumsum() - own, candidates[starts[:-1]])
-    listed = np.concatenate([everyone, candidates[np.repeat(sizes > 1, sizes)]])
-    listed = np.pad(listed, (0, LEAF + -len(listed) % LEAF))
+    listed = np.concatenate([everyone, candidates[np.repeat(sizes > 1, sizes)], np.zeros(_FEW, np.uint16)])
     # One more cell, which lists every anchor, takes the pixels outside the grid.
     spans = np.vstack([np.column_stack([begins, begins + sizes]), [0, count_all]]).astype(np.int32)
     return {
@@ -168,7 +163,7 @@ def _try_leaf(
     for axis in range(size):
         offset = load(tables.leaves, (leaf * size + axis) * LEAF, LEAF) - planes[first + axis, p]
         distances += offset * offset
-    store(planes, spare * pixels_in(planes), distances)
+    store(planes, spare * BLOCK, distances)
     closer = bits(distances <= _distance(best[tables.count - 1]))
     while closer:
         i = _lowest_bit(closer)
@@ -186,8 +181,8 @@ def search_boxes(planes: Planes, first: int, nodes: Planes, tables: Fields) -> N
         for i in range(size):
             value += tables.rotation[axis, i] * planes[first + i]
         planes[turned + axis] = value
-    bounds = spare * pixels_in(planes) + LEAF
-    for p in range(pixels_in(planes)):
+    bounds = (spare + 1) * BLOCK
+    for p in range(BLOCK):
         least, start = np.float32(np.inf), 0
         for group in range(0, leaves, LEAF):
             bound = like(load(tables.centres, 0, LEAF), 0)
@@ -238,6 +233,6 @@ def box_tables(anchors: np.ndarray, count: int) -> dict[str, Any]:
     return {**arrays, "rotation": rotation.astype(np.float32), "count": count}
 
 
-def box_room(anchors: np.ndarray, first: int) -> tuple[int, int]:
-    """The rows that `search_boxes` uses, and the spare values after them."""
-    return first + 2 * anchors.shape[1], 2 * LEAF + len(anchors) // LEAF
+def box_rows(anchors: np.ndarray) -> int:
+    """The rows that `search_boxes` uses, from `first` on."""
+    return 2 * anchors.shape[1] + 3 + len(anchors) // (LEAF * BLOCK)

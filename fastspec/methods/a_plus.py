@@ -8,7 +8,7 @@ import numpy as np
 
 from fastspec.kernels.compiling import Fields, inline
 from fastspec.kernels.pipeline import Formula, Pipeline, Program
-from fastspec.kernels.search import box_room, box_tables, grid_tables, normalise, search_boxes, search_grid
+from fastspec.kernels.search import box_rows, box_tables, grid_tables, normalise, search_boxes, search_grid
 from fastspec.kernels.simd.memory import Planes
 from fastspec.methods.anchored import solve_anchored
 from fastspec.methods.dictionary import anchors_of, k_svd, unit
@@ -62,7 +62,7 @@ def searching(
         raise ValueError(f"there are more than {MOST_ANCHORS} anchors")
     if anchors.shape[1] == 3:
         return Formula(on_grid, {**grid_tables(anchors, count), "inputs": inputs}, inputs + 4)
-    return Formula(in_boxes, {**box_tables(anchors, count), "inputs": inputs}, *box_room(anchors, inputs))
+    return Formula(in_boxes, {**box_tables(anchors, count), "inputs": inputs}, inputs + box_rows(anchors))
 
 
 def pool_size(scenes: int) -> int:
@@ -84,7 +84,6 @@ class APlus(Method):
     ridge: float | None = None
 
     exposure_invariant: ClassVar[bool] = True
-    runs_on_gpu: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._require_whole("anchors", 1, MOST_ANCHORS)

@@ -7,7 +7,7 @@ import numpy as np
 from fastspec.errors import FastspecError
 from fastspec.kernels.compiling import Fields
 from fastspec.kernels.pipeline import Formula, Pipeline, Program
-from fastspec.kernels.search import box_room, box_tables, normalise, search_boxes
+from fastspec.kernels.search import box_rows, box_tables, normalise, search_boxes
 from fastspec.kernels.simd.memory import Planes
 from fastspec.kernels.simd.vectors import like
 from fastspec.methods.a_plus import MOST_ANCHORS, apply_map, pool_size
@@ -99,5 +99,5 @@ class APlusPlus(Method):
             "start": first.expand.rows,
         }
         tables = {**first.expand.tables, **box_tables(anchors, 1), **own, "inputs": channels}
-        locate = Formula(_locate, tables, *box_room(anchors, first.expand.rows))
+        locate = Formula(_locate, tables, first.expand.rows + box_rows(anchors))
         return Program(channels, maps.reshape(-1, maps.shape[2]), locate=locate, depth=channels)

@@ -194,7 +194,6 @@ class Mesh(Method):
     exposure_invariant: ClassVar[bool] = True
     three_channels_only: ClassVar[bool] = True
     blends_nodes: ClassVar[bool] = True
-    runs_on_gpu: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._require_amount("stiffness")

@@ -41,8 +41,6 @@ class Method(ABC):
     three_channels_only: ClassVar[bool] = False
     blends_nodes: ClassVar[bool] = False
     """Whether each spectrum blends nodes whose colours blend to its pixel. Constraints are then free."""
-    runs_on_gpu: ClassVar[bool] = False
-    """Whether its formula holds for planes of a single pixel, and has been tested on a GPU."""
 
     @property
     def halo(self) -> int:

@@ -1,12 +1,11 @@
 """A radial basis function network (Nguyen, Prasad and Brown 2014, equation 6)."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
 from fastspec.kernels.compiling import Fields
-from fastspec.kernels.maths import exp2, nan_unless_finite
+from fastspec.kernels.maths import exp2
 from fastspec.kernels.pipeline import Formula, Pipeline, Program
 from fastspec.kernels.simd.memory import Planes
 from fastspec.kernels.simd.vectors import like
@@ -27,7 +26,7 @@ def _gaussians(planes: Planes, tables: Fields) -> None:
     """A constant, then 2 ** -(distance / spread) ** 2 for each centre."""
     count, channels = tables.centres.shape
     scaled = channels + 1 + count
-    planes[channels] = nan_unless_finite(like(planes[0], 1), planes[0])
+    planes[channels] = planes[0] * 0 + 1
     for c in range(channels):
         planes[scaled + c] = planes[c] * tables.sharpness
     for k in range(count):
@@ -110,8 +109,6 @@ class RBF(Method):
 
     centres: int | None = None
     spread: float | None = None
-
-    runs_on_gpu: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.centres is not None:

@@ -94,8 +94,6 @@ class _Regression(Method):
     ridge: float | None = None
     loss: str = "squared"
 
-    runs_on_gpu: ClassVar[bool] = True
-
     def __post_init__(self) -> None:
         self._require_whole("degree", 1, MOST_DEGREE)
         self._require_choice("neighbourhood", 1, 3)

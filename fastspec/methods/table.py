@@ -105,7 +105,6 @@ class BoundedTable(Method):
 
     three_channels_only: ClassVar[bool] = True
     blends_nodes: ClassVar[bool] = True
-    runs_on_gpu: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._require_whole("degree", 1, 6)

@@ -12,8 +12,7 @@ import numpy as np
 from fastspec.colour.encoding import CURVES, Encoding
 from fastspec.colour.wavelengths import as_wavelengths
 from fastspec.colour.white_balance import as_gains
-from fastspec.errors import FastspecError, needs_extra
-from fastspec.kernels.gpu import is_on_gpu
+from fastspec.errors import FastspecError
 from fastspec.kernels.pipeline import Program
 from fastspec.methods.expected_error import OUTPUTS, ErrorTable
 from fastspec.methods.method import Arrays, Method, make_method, require_shape
@@ -78,7 +77,7 @@ class Model:
         self,
         rgb: Any,
         *,
-        out: Any = None,
+        out: np.ndarray | None = None,
         threads: int | None = None,
         encoding: str | None = None,
         white_level: float | None = None,
@@ -92,8 +91,7 @@ class Model:
         Floats are linear, and integers follow the model's record, unless `encoding` and `white_level` say
         otherwise. `gains` stand in for the white balance. `bands` (in nm), `light` and `camera` read part
         of each spectrum out without forming the cube. For band-first output, give a transposed view as `out`.
-        Dask arrays and paths stay lazy, and run on whatever computes them. An array on a CUDA device
-        gives one there, on the caller's stream.
+        Dask arrays and paths stay lazy, and run on whatever computes them.
         """
         return self._predict(
             rgb, self.readout(bands, camera, light), out, threads, encoding, white_level, gains
@@ -134,13 +132,13 @@ class Model:
         self,
         rgb: Any,
         readout: Readout,
-        out: Any,
+        out: np.ndarray | None,
         threads: int | None,
         encoding: str | None,
         white_level: float | None,
         gains: Any,
     ) -> Any:
-        if not isinstance(rgb, np.ndarray | list | tuple) and not is_on_gpu(rgb):
+        if not isinstance(rgb, np.ndarray | list | tuple):
             if out is not None:
                 raise FastspecError("out is for NumPy input: to store a lazy cube, use fastspec.reconstruct")
             # The one place that reaches up a layer, and only when it is handed something from there.
@@ -158,14 +156,19 @@ class Model:
         gains: Any,
         declared: Encoding | None,
         threads: int | None,
-        out: Any = None,
-    ) -> Any:
+        out: np.ndarray | None = None,
+    ) -> np.ndarray:
         """`predict` for pixels in memory, with its options made into objects."""
-        if is_on_gpu(rgb):
-            return self._gpu().predict(self, rgb, readout, gains, declared, out)
         pixels, threads = np.asarray(rgb), arrays.count_threads(threads)
+        self.check_channels(pixels.shape[-1] if pixels.ndim else 0, f"an array of shape {pixels.shape}")
         balances = self.white_balance and gains is None
-        self.check_shape(pixels.shape, balances)
+        if pixels.ndim < 3 and self.halo:
+            raise FastspecError(
+                "a model that sees a pixel's neighbours needs (y, x, channels) images, "
+                f"not an array of shape {pixels.shape}"
+            )
+        if pixels.ndim < 3 and balances:
+            raise FastspecError("a table of pixels cannot supply its own white balance: give the gains")
         out = arrays.output_for(pixels, readout.size, out)
         if alpha := isinstance(rgb, np.ma.MaskedArray):
             pixels = np.concatenate([pixels, ~np.ma.getmaskarray(rgb).any(-1, keepdims=True)], -1)
@@ -177,26 +180,6 @@ class Model:
                 )
             arrays.fill(self.predictor(declared, pixels.dtype, alpha, gains, readout), group, threads)
         return out
-
-    def _gpu(self) -> Any:
-        if not self.method.runs_on_gpu:
-            raise FastspecError(
-                f"{type(self.method).__name__} does not run on a GPU: copy the pixels to a NumPy array, "
-                "or use a regression, RBF, APlus, Mesh or the model that ships"
-            )
-        with needs_extra("cuda", "predicting on a GPU"):
-            return import_module("fastspec.model.gpu")
-
-    def check_shape(self, shape: tuple[int, ...], balances: bool) -> None:
-        """Refuse an array that it cannot predict on, or take a white balance from."""
-        self.check_channels(shape[-1] if shape else 0, f"an array of shape {shape}")
-        if len(shape) < 3 and self.halo:
-            raise FastspecError(
-                "a model that sees a pixel's neighbours needs (y, x, channels) images, "
-                f"not an array of shape {shape}"
-            )
-        if len(shape) < 3 and balances:
-            raise FastspecError("a table of pixels cannot supply its own white balance: give the gains")
 
     def check_channels(self, channels: int, name: str) -> None:
         """Refuse input with another number of channels."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastspec.colour.encoding import Encoding
 from fastspec.errors import FastspecError
-from fastspec.kernels.pipeline import Decoding, Pipeline, Program
+from fastspec.kernels.pipeline import Pipeline, Program
 from fastspec.model.readout import Readout
 
 if TYPE_CHECKING:
@@ -17,14 +17,6 @@ if TYPE_CHECKING:
 
 BRIGHTEST_SRGB = 16.0
 """Linear sRGB has white at 1. Floats beyond this are codes that were never scaled."""
-
-
-def too_bright(peak: str) -> FastspecError:
-    """The refusal of such codes."""
-    return FastspecError(
-        f"float pixels reach {peak}, but this model takes linear sRGB on a scale with white at 1: "
-        "for codes from 0 to 255, use uint8 or give encoding='srgb' and white_level=255"
-    )
 
 
 @dataclass(frozen=True)
@@ -87,29 +79,18 @@ class Predictor:
         return digest.hexdigest()
 
     @cached_property
-    def expects_unit_floats(self) -> bool:
-        """Whether bright pixels are to be refused."""
+    def _expects_unit_floats(self) -> bool:
         return self.dtype.kind == "f" and self.model.space == "srgb"
-
-    @property
-    def program(self) -> Program:
-        """The arithmetic from linear channels to what is stored."""
-        program = self.model.error_program if self.readout.of_errors else self.model.program
-        if self.surveys and (table := self.model.error_table):
-            program = replace(program, survey=table.survey())
-        return self._read_out(program)
-
-    @cached_property
-    def decoding(self) -> Decoding:
-        """The way from stored pixels to linear channels."""
-        decoding = self.encoding.decoding(self.dtype, self.model.channels, self.alpha, self.gains)
-        if self.expects_unit_floats:
-            decoding = replace(decoding, bright=BRIGHTEST_SRGB * self.encoding.full_scale(self.dtype))
-        return decoding
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        return Pipeline(self.program, self.decoding)
+        program = self.model.error_program if self.readout.of_errors else self.model.program
+        if self.surveys and (table := self.model.error_table):
+            program = replace(program, survey=table.survey())
+        decoding = self.encoding.decoding(self.dtype, self.model.channels, self.alpha, self.gains)
+        if self._expects_unit_floats:
+            decoding = replace(decoding, bright=BRIGHTEST_SRGB * self.encoding.full_scale(self.dtype))
+        return Pipeline(self._read_out(program), decoding)
 
     def _read_out(self, program: Program) -> Program:
         """A program for spectra, made into one for the values that are stored."""
@@ -127,10 +108,14 @@ class Predictor:
     ) -> Counts:
         """Fill `out` (y, x, size) from `pixels` (y, x, planes), in which it starts at `origin`."""
         tally = self._pipeline.run(self.encoding.readable(pixels, self.alpha), out, origin, streams)
-        if tally.bright and self.expects_unit_floats:
-            raise too_bright(f"{pixels[np.isfinite(pixels)].max():g}")
+        if tally.bright and self._expects_unit_floats:
+            peak = pixels[np.isfinite(pixels)].max()
+            raise FastspecError(
+                f"float pixels reach {peak:g}, but this model takes linear sRGB on a scale with white at 1: "
+                "for codes from 0 to 255, use uint8 or give encoding='srgb' and white_level=255"
+            )
         return Counts(out.shape[0] * out.shape[1], *tally)
 
     def __getstate__(self) -> dict[str, Any]:
         """Machine code stays behind: each worker compiles for its own processor."""
-        return {name: value for name, value in vars(self).items() if name not in ("_pipeline", "decoding")}
+        return {name: value for name, value in vars(self).items() if name != "_pipeline"}

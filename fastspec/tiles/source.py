@@ -12,7 +12,6 @@ from fastspec.errors import FastspecError
 from fastspec.io.array import array_raster
 from fastspec.io.conventions import with_wavelengths
 from fastspec.io.raster import Raster
-from fastspec.kernels.gpu import is_on_gpu
 from fastspec.tiles.chunk_cache import cached
 from fastspec.tiles.cluster import compute_inside_task
 from fastspec.tiles.labelled import encoding_of, georeference_of, holds_codes, in_raster_order, wavelengths_of
@@ -43,8 +42,6 @@ def _wrap(source: Any) -> Raster:
         return _from_labelled(source)
     if "xarray" in sys.modules and isinstance(source, sys.modules["xarray"].Dataset):
         raise FastspecError(f"a Dataset is not an image: choose one of its variables, {list(source)}")
-    if is_on_gpu(source):
-        raise FastspecError("only predict takes an array on a GPU: copy it to a NumPy array")
     if isinstance(source, np.ndarray) or not hasattr(source, "chunks"):
         return array_raster(_with_three_axes(np.asanyarray(source)))
     return _unwrapped(source, (0, 1, 2)) or _from_lazy(source)

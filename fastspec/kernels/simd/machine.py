@@ -28,17 +28,6 @@ def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}"), arguments)
 
 
-def emits_for_gpu(builder: ir.IRBuilder) -> bool:
-    """Whether this is code for numba-cuda."""
-    return builder.module.triple.startswith("nvptx")
-
-
-@intrinsic
-def on_gpu(_: Any) -> TypedCode:
-    """The same, as a constant in a jitted function."""
-    return types.boolean(), lambda context, builder, *_: ir.IntType(1)(emits_for_gpu(builder))
-
-
 def _control_register(builder: ir.IRBuilder, instruction: str, value: ir.Value) -> ir.Value:
     slot = cgutils.alloca_once_value(builder, value)
     call_llvm(builder, f"x86.sse.{instruction}", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))

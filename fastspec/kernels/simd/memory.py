@@ -20,11 +20,11 @@ type Pointer = Any
 
 
 class PlanesType(types.Type):
-    """A pointer to rows of BLOCK values, or of one value in a GPU's thread."""
+    """A pointer to rows of BLOCK values."""
 
-    def __init__(self, dtype: types.Type, pixels: int = BLOCK) -> None:
-        self.dtype, self.pixels = dtype, pixels
-        super().__init__(f"planes of {dtype}x{pixels}")
+    def __init__(self, dtype: types.Type) -> None:
+        self.dtype = dtype
+        super().__init__(f"planes of {dtype}")
 
 
 register_model(PlanesType)(models.PointerModel)
@@ -36,19 +36,12 @@ def _element(context: Any, builder: ir.IRBuilder, kind: Any, place: ir.Value, in
     return builder.gep(place, [index])
 
 
-def _alignment(vector: ir.VectorType) -> int:
-    """That of one element. With less, a GPU would move single bytes."""
-    return int(vector.element.intrinsic_name[1:]) // 8
-
-
 def _load(builder: ir.IRBuilder, element: ir.Value, scalar: ir.Type, lanes: int) -> ir.Value:
-    vector = ir.VectorType(scalar, lanes)
-    return builder.load(builder.bitcast(element, vector.as_pointer()), align=_alignment(vector))
+    return builder.load(builder.bitcast(element, ir.VectorType(scalar, lanes).as_pointer()), align=1)
 
 
-def _store(builder: ir.IRBuilder, element: ir.Value, value: ir.Value, align: int = 0) -> ir.Instruction:
-    target = builder.bitcast(element, value.type.as_pointer())
-    return builder.store(value, target, align=align or _alignment(value.type))
+def _store(builder: ir.IRBuilder, element: ir.Value, value: ir.Value, align: int = 1) -> ir.Instruction:
+    return builder.store(value, builder.bitcast(element, value.type.as_pointer()), align=align)
 
 
 def _pointing(make: Any) -> Any:
@@ -67,35 +60,6 @@ pointer_at = _pointing(types.CPointer)
 """`pointer_at(address, dtype)`"""
 planes_at = _pointing(PlanesType)
 """`planes_at(address, dtype)`"""
-
-
-@intrinsic(prefer_literal=True)
-def thread_planes(_: Any, rows: Any, dtype: Any) -> TypedCode:
-    """New planes for one pixel. `rows` is a constant. They stay in registers if every index is one too."""
-    result = PlanesType(dtype.instance_type, 1)
-
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-        scalar = context.get_value_type(result.dtype)
-        with builder.goto_entry_block():
-            return builder.bitcast(
-                builder.alloca(ir.ArrayType(scalar, rows.literal_value)), scalar.as_pointer()
-            )
-
-    return result(rows, dtype), emit
-
-
-def _by_pixels(in_block: int, in_thread: int) -> Any:
-    def count(_: Any, planes: Any) -> TypedCode:
-        result = types.literal(in_block if planes.pixels == BLOCK else in_thread)
-        return result(planes), lambda *_: cgutils.intp_t(result.literal_value)
-
-    return intrinsic(count)
-
-
-pixels_in = _by_pixels(BLOCK, 1)
-"""`pixels_in(planes)`: the length of their rows, as a constant."""
-lanes_for = _by_pixels(16, 4)
-"""`lanes_for(planes)`: how many values to take at once in a loop for a single pixel, as a constant."""
 
 
 @intrinsic
@@ -253,15 +217,14 @@ def store_rows(_: Any, place: Any, index: Any, pitch: Any, rows: Any) -> TypedCo
 def _item_type(planes: Any, key: Any) -> Any:
     if not isinstance(planes, PlanesType):
         return None
-    return planes.dtype if isinstance(key, types.BaseTuple) else VectorType(planes.dtype, planes.pixels)
+    return planes.dtype if isinstance(key, types.BaseTuple) else VectorType(planes.dtype, BLOCK)
 
 
-def _item(context: Any, builder: ir.IRBuilder, signature: Any, planes: ir.Value, key: ir.Value) -> ir.Value:
-    planes_type, key_type = signature.args[:2]
+def _item(context: Any, builder: ir.IRBuilder, key_type: Any, planes: ir.Value, key: ir.Value) -> ir.Value:
     scalar = isinstance(key_type, types.BaseTuple)
     parts = zip(cgutils.unpack_tuple(builder, key), key_type) if scalar else [(key, key_type)]
     row, *pixel = (context.cast(builder, value, kind, types.intp) for value, kind in parts)
-    start = builder.gep(planes, [builder.mul(row, row.type(planes_type.pixels))])
+    start = builder.gep(planes, [builder.mul(row, row.type(BLOCK))])
     return builder.gep(start, pixel) if scalar else start
 
 
@@ -273,16 +236,16 @@ type_callable(operator.setitem)(
 
 @lower_builtin(operator.getitem, PlanesType, types.Any)
 def _get_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-    element, item = _item(context, builder, signature, *arguments), signature.return_type
-    if isinstance(item, VectorType):
-        return _load(builder, element, context.get_value_type(item.dtype), item.lanes)
+    element = _item(context, builder, signature.args[1], *arguments)
+    if isinstance(signature.return_type, VectorType):
+        return _load(builder, element, context.get_value_type(signature.return_type.dtype), BLOCK)
     return builder.load(element)
 
 
 @lower_builtin(operator.setitem, PlanesType, types.Any, types.Any)
 def _set_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
     planes, key, value = signature.args
-    element, item = _item(context, builder, signature, *arguments[:2]), _item_type(planes, key)
+    element, item = _item(context, builder, key, *arguments[:2]), _item_type(planes, key)
     if not isinstance(item, VectorType):
         builder.store(context.cast(builder, arguments[2], value, item), element)
     elif isinstance(value, VectorType) and value != item:

@@ -7,10 +7,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from fastspec.kernels.simd.machine import I32, TypedCode, call_llvm, emits_for_gpu
+from fastspec.kernels.simd.machine import I32, TypedCode, call_llvm
 
 type Vector = Any
 """For annotating jitted functions. Vectors exist only inside them."""
@@ -115,17 +114,7 @@ def llvm_suffix(vector: ir.VectorType) -> str:
 
 
 def _llvm_function(name: str) -> Callable[..., ir.Value]:
-    def emit(builder: ir.IRBuilder, a: ir.Value) -> ir.Value:
-        if not emits_for_gpu(builder):
-            return call_llvm(builder, f"{name}.{llvm_suffix(a.type)}", a.type, a)
-        # NVIDIA's compiler has these only in its library, for one float32 at a time.
-        signature = ir.FunctionType(a.type.element, [a.type.element])
-        function = cgutils.get_or_insert_function(builder.module, signature, f"__nv_{name}f")
-        for lane in map(I32, range(a.type.count)):
-            a = builder.insert_element(a, builder.call(function, [builder.extract_element(a, lane)]), lane)
-        return a
-
-    return emit
+    return lambda builder, a: call_llvm(builder, f"{name}.{llvm_suffix(a.type)}", a.type, a)
 
 
 for _name, _floating, _integer in [
@@ -148,9 +137,7 @@ _unary(abs, _llvm_function("fabs"))
 _unary(math.sqrt, _llvm_function("sqrt"))
 _unary(math.floor, _llvm_function("floor"))
 _unary(round, _llvm_function("rint"))
-_unary(math.exp2, _llvm_function("exp2"))
-# NVIDIA's compiler does not know fneg.
-_unary(operator.neg, lambda builder, a: builder.fsub(a.type([-0.0] * a.type.count), a))
+_unary(operator.neg, lambda builder, a: builder.fneg(a))
 _unary(operator.invert, lambda builder, a: builder.xor(a, splat(builder, a.type.element(-1), a.type.count)))
 
 
@@ -174,13 +161,6 @@ def like(_: Any, vector: Any, value: Any) -> TypedCode:
         return as_vector(context, builder, arguments[1], value, vector)
 
     return vector(vector, value), emit
-
-
-@intrinsic(prefer_literal=True)
-def zeros(_: Any, lanes: Any) -> TypedCode:
-    """A float32 vector. `lanes` is a constant."""
-    result = VectorType(types.float32, lanes.literal_value)
-    return result(lanes), lambda context, *_: context.get_constant_null(result)
 
 
 @intrinsic
