@@ -40,6 +40,7 @@ CASES = {
     "A+": (APlus(anchors=200), {}),
     "A+ 3x3": (APlus(anchors=60, neighbourhood=3), {}),
     "A+, 6 channels": (APlus(anchors=300), {"channels": 6}),
+    "A+, physical": (APlus(anchors=200), {"physical": True}),
     "A++": (APlusPlus(anchors=300, neighbours=256), {}),
     "sparse coding": (SparseCoding(atoms=200), {}),
     "sparse coding, 6 channels": (SparseCoding(atoms=200), {"channels": 6}),
